@@ -1,0 +1,20 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  { ignores: ["target/"] },
+  js.configs.recommended,
+  {
+    rules: {
+      eqeqeq: "error",
+      "no-var": "error",
+      "prefer-const": "error",
+      "no-implicit-coercion": "error",
+    },
+  },
+  { files: ["static/**"], languageOptions: { globals: globals.browser } },
+  {
+    files: ["verifier/**", "e2e/**", "scripts/**"],
+    languageOptions: { globals: { ...globals.node, ...globals.browser } },
+  },
+];

@@ -1,0 +1,83 @@
+// What a replay knows about an incident between two events.
+
+/** @import { State } from "./policy.mjs" */
+/** @import { EvidenceOf, Recovery, Verdict } from "./schema.mjs" */
+
+/**
+ * @typedef {object} Attempt
+ * @property {string} digest
+ * @property {State} beganIn
+ * @property {EvidenceOf<"mitigation_proposed"> | null} proposal null if the attempt is retrospective
+ * @property {Recovery} recovery
+ * @property {number} baselineAt
+ * @property {Set<string | null>} involved
+ * @property {Set<string | null>} approvers
+ * @property {boolean} dispatched
+ * @property {number} windowStart meaningful once observing has started
+ * @property {boolean} windowMayMove
+ * @property {{digest: string, object: EvidenceOf<"postcheck_observed">} | null} observation
+ */
+
+/** @typedef {"PENDING_REVIEW" | "CERTIFIED" | "QUARANTINED" | "REJECTED" | "REVOKED" | "SUPERSEDED" | "EXPIRED"} MemoryState */
+
+/**
+ * @typedef {object} Memory
+ * @property {string} digest
+ * @property {MemoryState} state
+ * @property {number} revision
+ * @property {Verdict} outcome
+ * @property {Set<string | null>} involved
+ * @property {number | null} expiresAt that of its latest certification
+ */
+
+/**
+ * @typedef {object} Incident
+ * @property {State} state
+ * @property {number} epoch
+ * @property {boolean} toolsTaken
+ * @property {boolean} attended whether a person has acted or an attempt was made
+ * @property {Attempt | null} attempt
+ * @property {Map<string, Memory>} memories
+ */
+
+/** @returns {Incident} */
+export function newIncident() {
+  return { state: "INVESTIGATING", epoch: 0, toolsTaken: false, attended: false, attempt: null, memories: new Map() };
+}
+
+/**
+ * @param {Incident} incident
+ * @param {Pick<Attempt, "digest" | "proposal" | "recovery" | "baselineAt" | "involved">} start
+ */
+export function beginAttempt(incident, start) {
+  incident.attended = true;
+  incident.attempt = {
+    ...start,
+    beganIn: incident.state,
+    approvers: new Set(),
+    dispatched: false,
+    windowStart: 0,
+    windowMayMove: false,
+    observation: null,
+  };
+  return incident.attempt;
+}
+
+/**
+ * @param {Incident} incident
+ * @param {Attempt} attempt
+ */
+export function endAttempt(incident, attempt) {
+  incident.state = attempt.beganIn;
+  incident.attempt = null;
+}
+
+/**
+ * @param {Incident} incident
+ * @param {Attempt} attempt
+ * @param {number} from
+ */
+export function startObserving(incident, attempt, from) {
+  incident.state = "OBSERVING_POSTCHECK";
+  attempt.windowStart = from + attempt.recovery.settle_seconds * 1000;
+}

@@ -1,0 +1,111 @@
+// The built-in policy table: who may record which event in which state.
+
+import { ensure } from "./refusal.mjs";
+
+/** @import { EventType, LedgerEvent, Policy } from "./schema.mjs" */
+
+export const STATES = /** @type {const} */ ([
+  "INVESTIGATING",
+  "AWAITING_OPERATOR_APPROVAL",
+  "APPROVED_AWAITING_EXECUTION",
+  "EXECUTING",
+  "EXECUTION_UNKNOWN",
+  "OBSERVING_POSTCHECK",
+  "POSTCHECK_UNAVAILABLE",
+  "POSTCHECK_READY",
+  "PENDING_REVIEW",
+  "REVIEWED",
+  "CLOSED",
+]);
+
+export const ROLES = /** @type {const} */ (["agent", "operator", "reviewer", "auditor", "administrator", "application"]);
+
+/** @typedef {typeof STATES[number]} State */
+/** @typedef {typeof ROLES[number]} Role */
+/** @typedef {"never" | "always" | "unless_tool_offered"} Need */
+/** @typedef {{states: readonly State[], roles: readonly Role[], statement: Need, tool: string | null}} Row */
+
+/**
+ * @param {readonly State[]} states
+ * @param {readonly Role[]} roles
+ * @param {Need} statement
+ * @param {string | null} tool
+ * @returns {Row}
+ */
+function row(states, roles, statement, tool = null) {
+  return { states, roles, statement, tool };
+}
+
+const UNSETTLED = STATES.filter((state) => !["PENDING_REVIEW", "REVIEWED", "CLOSED"].includes(state));
+
+/** @type {Record<EventType, Row>} */
+export const POLICY = {
+  incident_opened: row(["INVESTIGATING"], ["application", "operator"], "never"),
+  incident_claimed: row(UNSETTLED, ["operator"], "never"),
+  mitigation_proposed: row(["INVESTIGATING"], ["agent", "operator"], "unless_tool_offered", "propose_mitigation"),
+  proposal_approved: row(["AWAITING_OPERATOR_APPROVAL"], ["operator"], "always"),
+  proposal_rejected: row(["AWAITING_OPERATOR_APPROVAL"], ["operator"], "never"),
+  proposal_expired: row(["AWAITING_OPERATOR_APPROVAL"], ["application"], "never"),
+  proposal_voided: row(["AWAITING_OPERATOR_APPROVAL", "EXECUTING"], ["application"], "never"),
+  dispatch_started: row(["EXECUTING"], ["application"], "never"),
+  dispatch_finished: row(["EXECUTING"], ["application"], "never"),
+  action_attested: row(["APPROVED_AWAITING_EXECUTION", "EXECUTION_UNKNOWN"], ["operator"], "always"),
+  fix_attested: row(["INVESTIGATING", "CLOSED"], ["operator"], "always"),
+  attempt_abandoned: row(
+    ["APPROVED_AWAITING_EXECUTION", "EXECUTION_UNKNOWN", "OBSERVING_POSTCHECK", "POSTCHECK_UNAVAILABLE"],
+    ["operator"],
+    "always",
+  ),
+  postcheck_observed: row(["OBSERVING_POSTCHECK"], ["application"], "never"),
+  postcheck_unavailable: row(["OBSERVING_POSTCHECK"], ["application"], "never"),
+  postcheck_retried: row(["POSTCHECK_UNAVAILABLE"], ["operator"], "never"),
+  postcheck_rescheduled: row(["OBSERVING_POSTCHECK"], ["application"], "never"),
+  postcheck_assessed: row(["POSTCHECK_READY"], ["agent", "operator"], "unless_tool_offered", "record_postcheck_assessment"),
+  assessment_timed_out: row(["POSTCHECK_READY"], ["application"], "never"),
+  incident_closed: row(["INVESTIGATING"], ["operator"], "always"),
+  incident_self_resolved: row(["INVESTIGATING"], ["application"], "never"),
+  tools_taken: row(STATES, ["operator"], "never"),
+  tools_returned: row(STATES, ["operator"], "always"),
+  memory_certified: row(STATES, ["reviewer"], "always"),
+  memory_quarantined: row(STATES, ["reviewer"], "always"),
+  memory_rejected: row(STATES, ["reviewer"], "always"),
+  memory_revoked: row(STATES, ["reviewer"], "always"),
+  memory_superseded: row(STATES, ["reviewer"], "always"),
+  memory_expired: row(STATES, ["reviewer", "application"], "always"),
+  memory_reopened: row(STATES, ["application"], "never"),
+};
+
+/** @param {string} type */
+export function rowOf(type) {
+  ensure(Object.hasOwn(POLICY, type), "E_UNSUPPORTED_EVENT", `this verifier does not know the event ${type}`);
+  return POLICY[/** @type {EventType} */ (type)];
+}
+
+/** @param {{state: State, toolsTaken: boolean}} incident */
+export function offeredTools({ state, toolsTaken }) {
+  if (toolsTaken) return [];
+  return Object.values(POLICY).flatMap(({ states, tool }) => (tool !== null && states.includes(state) ? [tool] : []));
+}
+
+/** @param {LedgerEvent["actor"]} actor */
+export function isPerson({ role }) {
+  return role !== "agent" && role !== "application";
+}
+
+/**
+ * The server may have run a stricter table than this one, but not a laxer one.
+ * @param {Policy} policy
+ */
+export function checkPolicy(policy) {
+  for (const rule of policy.rules) {
+    const { states, roles, statement, tool } = rowOf(rule.event);
+    ensure(
+      rule.states.every((state) => states.some((allowed) => allowed === state)) &&
+        rule.roles.every((role) => roles.some((allowed) => allowed === role)) &&
+        rule.statement === statement &&
+        rule.tool === tool,
+      "E_LAX_POLICY",
+      `the server's rule for ${rule.event} departs from the built-in one`,
+    );
+  }
+}

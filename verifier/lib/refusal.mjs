@@ -1,0 +1,32 @@
+// The one way a check fails: with a stable code and a sentence.
+
+/**
+ * @typedef {"E_USAGE" | "E_BAD_ARCHIVE" | "E_TOO_LARGE" | "E_MISSING_FILE" | "E_MALFORMED"
+ *   | "E_UNSUPPORTED_ALGORITHM" | "E_UNTRUSTED_KEY" | "E_BAD_SIGNATURE" | "E_UNSUPPORTED_FORMAT"
+ *   | "E_KEY_NOT_VALID" | "E_FILE_MISMATCH" | "E_SURPLUS_FILE" | "E_UNSUPPORTED_EVENT"
+ *   | "E_LAX_POLICY" | "E_INCOMPLETE" | "E_BAD_DISCLOSURE" | "E_BROKEN_CHAIN"
+ *   | "E_BINDING_MISMATCH" | "E_ROLE_FORBIDDEN" | "E_ILLEGAL_TRANSITION" | "E_BAD_ASSERTION"
+ *   | "E_WRONG_TOOLS" | "E_NOT_PINNED" | "E_PASSKEY_REQUIRED" | "E_BAD_TIMING"
+ *   | "E_SEPARATION_OF_DUTIES" | "E_VERDICT_MISMATCH"} Code
+ */
+
+export class Refusal extends Error {
+  /**
+   * @param {Code} code
+   * @param {string} message
+   */
+  constructor(code, message) {
+    super(message);
+    this.code = code;
+  }
+}
+
+/**
+ * @param {unknown} condition
+ * @param {Code} code
+ * @param {string} message what is wrong when the condition is false
+ * @returns {asserts condition}
+ */
+export function ensure(condition, code, message) {
+  if (!condition) throw new Refusal(code, message);
+}

@@ -1,0 +1,170 @@
+// Replays the ledger line by line, and refuses any history that the rules would not have allowed.
+
+import { fileOf } from "./bundle.mjs";
+import { digestOf } from "./bytes.mjs";
+import { parseCanonical } from "./canonical.mjs";
+import { newIncident } from "./incident.mjs";
+import { checkSignature } from "./passkey.mjs";
+import { isPerson, offeredTools, rowOf } from "./policy.mjs";
+import { ensure, Refusal } from "./refusal.mjs";
+import { applyRule } from "./rules.mjs";
+import { eventShape, objectShape } from "./schema.mjs";
+import { checkPins } from "./trust.mjs";
+
+/** @import { Files } from "./bundle.mjs" */
+/** @import { Bytes } from "./bytes.mjs" */
+/** @import { Incident } from "./incident.mjs" */
+/** @import { Row } from "./policy.mjs" */
+/** @import { Evidence, LedgerEvent, Manifest } from "./schema.mjs" */
+/** @import { Trust } from "./trust.mjs" */
+
+/**
+ * @typedef {object} Setting
+ * @property {Manifest} manifest
+ * @property {Files} indexed the files that the signed index vouches for
+ * @property {Trust} trust
+ * @property {boolean} requirePasskey
+ */
+
+/**
+ * @typedef {object} Entry an event that passed every check
+ * @property {LedgerEvent} event
+ * @property {Evidence} object
+ * @property {string} digest
+ * @property {boolean} needsStatement
+ * @property {boolean} pinned
+ */
+
+const LINE_FEED = 0x0a;
+
+/** @param {LedgerEvent} event */
+export function evidencePath({ seq, type }) {
+  return `evidence/${String(seq).padStart(4, "0")}-${type}.json`;
+}
+
+/** @param {Bytes} ledger */
+function* lines(ledger) {
+  ensure(ledger.at(-1) === LINE_FEED, "E_MALFORMED", "events.ndjson does not end in a line feed");
+  for (let start = 0; start < ledger.length; ) {
+    const end = ledger.indexOf(LINE_FEED, start);
+    yield ledger.subarray(start, end);
+    start = end + 1;
+  }
+}
+
+/**
+ * @param {LedgerEvent} event
+ * @param {Entry | undefined} last
+ * @param {Manifest} manifest
+ */
+function checkLink(event, last, { tenant, incident }) {
+  ensure(event.tenant === tenant && event.chain === incident, "E_BROKEN_CHAIN", "it belongs to another incident");
+  ensure(event.seq === (last?.event.seq ?? 0) + 1, "E_BROKEN_CHAIN", `it carries the number ${event.seq}`);
+  ensure(event.previous === (last?.digest ?? null), "E_BROKEN_CHAIN", "it does not follow the event before it");
+  ensure(event.at >= (last?.event.at ?? 0), "E_BROKEN_CHAIN", "it is dated earlier than the event before it");
+}
+
+/**
+ * @param {LedgerEvent} event
+ * @param {Files} indexed
+ */
+async function readEvidence(event, indexed) {
+  const path = evidencePath(event);
+  const bytes = fileOf(indexed, path);
+  ensure((await digestOf("object", bytes)) === event.object, "E_BINDING_MISMATCH", `${path} is not its evidence`);
+  const object = objectShape(parseCanonical(bytes, path), "object");
+  ensure(object.type === event.type, "E_BINDING_MISMATCH", `${path} is evidence of another type of event`);
+  return object;
+}
+
+/** @param {LedgerEvent} event */
+function isCoherent({ actor: { role, channel, person, token }, assurance }) {
+  if (role === "application") return channel === "system" && person === null && token === null && assurance === null;
+  if (role === "agent") return ["webmcp", "http", "mcp"].includes(channel) && person !== null && assurance === null;
+  return ["browser", "console"].includes(channel) && person !== null && token === null && assurance !== null;
+}
+
+/**
+ * @param {LedgerEvent} event
+ * @param {Row} row
+ * @param {Incident} incident
+ * @returns {boolean} whether the event needs a statement
+ */
+function checkAuthority(event, row, incident) {
+  const { actor, type, seq } = event;
+  ensure(row.roles.includes(actor.role), "E_ROLE_FORBIDDEN", `the role ${actor.role} may not record ${type}`);
+  ensure(isCoherent(event), "E_ROLE_FORBIDDEN", `the actor's details do not fit the role ${actor.role}`);
+  ensure(row.states.includes(incident.state), "E_ILLEGAL_TRANSITION", `${type} is not allowed in ${incident.state}`);
+  ensure((type === "incident_opened") === (seq === 1), "E_ILLEGAL_TRANSITION", "an incident opens once, in its first event");
+  const offered = row.tool !== null && offeredTools(incident).includes(row.tool);
+  ensure(actor.role !== "agent" || offered, "E_ILLEGAL_TRANSITION", "the agent used a tool that was not on offer");
+  return isPerson(actor) && (row.statement === "always" || (row.statement === "unless_tool_offered" && !offered));
+}
+
+/**
+ * @param {LedgerEvent} event
+ * @param {Incident} before
+ * @param {Incident} after
+ */
+function checkStandings(event, before, after) {
+  /** @type {(claimed: LedgerEvent["after"], replayed: Incident) => boolean} */
+  const agrees = (claimed, replayed) => claimed?.state === replayed.state && claimed.epoch === replayed.epoch;
+  ensure(
+    (event.seq === 1 ? event.before === null : agrees(event.before, before)) && agrees(event.after, after),
+    "E_ILLEGAL_TRANSITION",
+    `it misstates the incident's standing, which the rules put at ${after.state}, epoch ${after.epoch}`,
+  );
+  /** @type {(claimed: LedgerEvent["after"], replayed: Incident) => boolean} */
+  const onOffer = (claimed, replayed) => {
+    const offered = offeredTools(replayed);
+    return claimed === null || claimed.tools.every((tool) => offered.includes(tool));
+  };
+  ensure(
+    onOffer(event.before, before) && onOffer(event.after, after),
+    "E_WRONG_TOOLS",
+    "agents were offered a tool that the rules withhold at that point",
+  );
+}
+
+/**
+ * @param {Bytes} line
+ * @param {Entry | undefined} last
+ * @param {Incident} incident
+ * @param {Setting} setting
+ * @returns {Promise<Entry>}
+ */
+async function replayLine(line, last, incident, { manifest, indexed, trust, requirePasskey }) {
+  const event = eventShape(parseCanonical(line, "the line"), "event");
+  const row = rowOf(event.type);
+  checkLink(event, last, manifest);
+  const object = await readEvidence(event, indexed);
+  const needsStatement = checkAuthority(event, row, incident);
+  await checkSignature(event);
+
+  const before = { ...incident };
+  await applyRule(incident, event, object);
+  if (!last || incident.state !== before.state || incident.toolsTaken !== before.toolsTaken) incident.epoch += 1;
+  if (isPerson(event.actor)) incident.attended = true;
+  checkStandings(event, before, incident);
+
+  const pinned = event.signature !== null && checkPins(trust, event.signature);
+  if (requirePasskey && needsStatement) {
+    ensure(event.assurance === "passkey", "E_PASSKEY_REQUIRED", `${event.type} was not signed with a passkey`);
+  }
+  return { event, object, digest: await digestOf("event", line), needsStatement, pinned };
+}
+
+/** @param {Setting} setting */
+export async function replay(setting) {
+  const incident = newIncident();
+  /** @type {Entry[]} */
+  const history = [];
+  for (const line of lines(fileOf(setting.indexed, "events.ndjson"))) {
+    try {
+      history.push(await replayLine(line, history.at(-1), incident, setting));
+    } catch (error) {
+      throw error instanceof Refusal ? new Refusal(error.code, `event ${history.length + 1}: ${error.message}`) : error;
+    }
+  }
+  return { history, state: incident.state };
+}

@@ -1,0 +1,214 @@
+// Each event's own rule: its conditions, in the specification's order, and its effect on the incident.
+
+import { digestOf } from "./bytes.mjs";
+import { canonicalBytes } from "./canonical.mjs";
+import { beginAttempt, endAttempt, startObserving } from "./incident.mjs";
+import { addMemory, reviewMemory } from "./memories.mjs";
+import { checkSignature } from "./passkey.mjs";
+import { ensure } from "./refusal.mjs";
+import { isSound, readingsFit, verdictOfAlerts, verdictOfReadings } from "./verdict.mjs";
+
+/** @import { Attempt, Incident } from "./incident.mjs" */
+/** @import { Evidence, EvidenceOf, LedgerEvent } from "./schema.mjs" */
+
+/**
+ * A condition that has no code of its own.
+ * @param {unknown} condition
+ * @param {string} message
+ * @returns {asserts condition}
+ */
+function legal(condition, message) {
+  ensure(condition, "E_ILLEGAL_TRANSITION", message);
+}
+
+/**
+ * @param {NonNullable<EvidenceOf<"mitigation_proposed">["memory"]>} citation
+ * @param {string} tenant
+ */
+async function checkCitation({ event, object }, tenant) {
+  const certifies =
+    event.tenant === tenant &&
+    event.type === "memory_certified" &&
+    event.actor.role === "reviewer" &&
+    object.type === "memory_certified" &&
+    event.object === (await digestOf("object", canonicalBytes(object)));
+  ensure(certifies, "E_BINDING_MISMATCH", "the memory that it cites is not one that a reviewer certified");
+  await checkSignature(event);
+}
+
+/**
+ * @param {Incident} incident
+ * @param {LedgerEvent} event
+ * @param {EvidenceOf<"mitigation_proposed">} proposal
+ */
+async function propose(incident, event, proposal) {
+  const current = proposal.tenant === event.tenant && proposal.incident === event.chain && proposal.epoch === incident.epoch;
+  ensure(current, "E_BINDING_MISMATCH", "the proposal was made for another incident or moment");
+  legal(isSound(proposal.recovery), "the plan for measuring recovery is out of bounds");
+  legal(proposal.approvers === 1 || proposal.approvers === 2, "a proposal needs one or two approvers");
+  legal(proposal.fix.action !== "manual_steps" || proposal.execution.kind === "manual", "manual steps cannot send a request");
+  ensure(proposal.expires_at > event.at, "E_BAD_TIMING", "the proposal had already expired");
+  if (proposal.memory) await checkCitation(proposal.memory, event.tenant);
+
+  const involved = new Set([event.actor.person]);
+  beginAttempt(incident, { digest: event.object, proposal, recovery: proposal.recovery, baselineAt: event.at, involved });
+  incident.state = "AWAITING_OPERATOR_APPROVAL";
+}
+
+/**
+ * @param {Incident} incident
+ * @param {LedgerEvent} event
+ * @param {EvidenceOf<"fix_attested">} object
+ */
+function attestFix(incident, event, { recovery, acted_at: actedAt }) {
+  legal(isSound(recovery), "the plan for measuring recovery is out of bounds");
+  ensure(actedAt <= event.at, "E_BAD_TIMING", "the fix is dated after its own report");
+
+  const involved = new Set([event.actor.person]);
+  const attempt = beginAttempt(incident, { digest: event.object, proposal: null, recovery, baselineAt: actedAt, involved });
+  startObserving(incident, attempt, actedAt);
+}
+
+/**
+ * @param {Incident} incident
+ * @param {Attempt} attempt
+ * @param {LedgerEvent} event
+ */
+function approve(incident, { proposal, approvers, involved }, { at, actor }) {
+  legal(proposal, "nothing was proposed");
+  ensure(at < proposal.expires_at, "E_BAD_TIMING", "the proposal had expired");
+  ensure(!approvers.has(actor.person), "E_SEPARATION_OF_DUTIES", "one person approved twice");
+
+  approvers.add(actor.person);
+  involved.add(actor.person);
+  if (approvers.size < proposal.approvers) return;
+  incident.state = proposal.execution.kind === "request" ? "EXECUTING" : "APPROVED_AWAITING_EXECUTION";
+}
+
+/**
+ * @param {Incident} incident
+ * @param {Attempt} attempt
+ * @param {LedgerEvent} event
+ * @param {EvidenceOf<"postcheck_observed">} object
+ */
+function observe(incident, attempt, event, object) {
+  const { recovery, baselineAt, windowStart } = attempt;
+  ensure(object.window_start === windowStart, "E_BINDING_MISMATCH", "it measures another period than the planned one");
+  ensure(event.at >= windowStart + recovery.window_seconds * 1000, "E_BAD_TIMING", "the measured period had not ended");
+  ensure(readingsFit(recovery, object.readings), "E_VERDICT_MISMATCH", "the readings do not fit the planned checks");
+  const verdict =
+    recovery.checks.length > 0
+      ? verdictOfReadings(recovery.checks, object.readings)
+      : verdictOfAlerts(object.alerts, baselineAt, windowStart);
+  ensure(object.verdict === verdict, "E_VERDICT_MISMATCH", `it says ${object.verdict}, but the measurements say ${verdict}`);
+
+  attempt.observation = { digest: event.object, object };
+  incident.state = "POSTCHECK_READY";
+}
+
+/**
+ * @param {Incident} incident
+ * @param {LedgerEvent} event
+ * @param {Extract<Evidence, {attempt: string}>} object
+ */
+function advanceAttempt(incident, event, object) {
+  const { attempt } = incident;
+  ensure(attempt?.digest === object.attempt, "E_BINDING_MISMATCH", "it names another attempt than the current one");
+  const { proposal } = attempt;
+  switch (object.type) {
+    case "proposal_approved":
+      approve(incident, attempt, event);
+      break;
+    case "proposal_rejected":
+    case "attempt_abandoned":
+      endAttempt(incident, attempt);
+      break;
+    case "proposal_expired":
+      ensure(proposal && event.at >= proposal.expires_at, "E_BAD_TIMING", "the proposal had not expired yet");
+      endAttempt(incident, attempt);
+      break;
+    case "proposal_voided":
+      legal(!attempt.dispatched, "the request had already been sent");
+      endAttempt(incident, attempt);
+      break;
+    case "dispatch_started":
+      legal(!attempt.dispatched, "the request had already been sent");
+      ensure(
+        proposal?.execution.kind === "request" && proposal.execution.request === object.request,
+        "E_BINDING_MISMATCH",
+        "the request that was sent is not the one that was approved",
+      );
+      attempt.dispatched = true;
+      break;
+    case "dispatch_finished":
+      legal(attempt.dispatched, "no request had been sent");
+      if (object.outcome === "done") startObserving(incident, attempt, event.at);
+      else if (object.outcome === "refused") endAttempt(incident, attempt);
+      else incident.state = "EXECUTION_UNKNOWN";
+      break;
+    case "action_attested":
+      attempt.involved.add(event.actor.person);
+      startObserving(incident, attempt, event.at);
+      break;
+    case "postcheck_unavailable":
+      incident.state = "POSTCHECK_UNAVAILABLE";
+      break;
+    case "postcheck_retried":
+      incident.state = "OBSERVING_POSTCHECK";
+      attempt.windowMayMove = true;
+      break;
+    case "postcheck_rescheduled":
+      legal(attempt.windowMayMove, "the measured period may move only once after a retry");
+      ensure(object.window_start > attempt.windowStart, "E_BAD_TIMING", "the measured period may only move later");
+      attempt.windowStart = object.window_start;
+      attempt.windowMayMove = false;
+      break;
+    default:
+      observe(incident, attempt, event, object);
+  }
+}
+
+/**
+ * The policy table must already have allowed the event in this state.
+ * @param {Incident} incident
+ * @param {LedgerEvent} event
+ * @param {Evidence} object
+ */
+export async function applyRule(incident, event, object) {
+  switch (object.type) {
+    case "incident_opened":
+    case "incident_claimed":
+      break;
+    case "mitigation_proposed":
+      await propose(incident, event, object);
+      break;
+    case "fix_attested":
+      attestFix(incident, event, object);
+      break;
+    case "postcheck_assessed":
+    case "assessment_timed_out":
+      await addMemory(incident, event, object);
+      break;
+    case "incident_closed":
+      incident.state = "CLOSED";
+      break;
+    case "incident_self_resolved": {
+      const { firing, stale, resolved } = object.alerts;
+      legal(!incident.attended, "someone had already worked on the incident");
+      legal(firing === 0 && stale === 0 && resolved > 0, "the alerts had not all resolved");
+      incident.state = "CLOSED";
+      break;
+    }
+    case "tools_taken":
+      legal(!incident.toolsTaken, "the tools had already been taken");
+      incident.toolsTaken = true;
+      break;
+    case "tools_returned":
+      legal(incident.toolsTaken, "the tools had not been taken");
+      incident.toolsTaken = false;
+      break;
+    default:
+      if ("attempt" in object) advanceAttempt(incident, event, object);
+      else reviewMemory(incident, event, object);
+  }
+}

@@ -1,0 +1,182 @@
+// The shape of every JSON document in a bundle.
+
+import { ROLES, STATES } from "./policy.mjs";
+import { boolean, bytes, count, decimal, dictionary, digest, id, list } from "./shape.mjs";
+import { nullable, oneOf, record, scalar, sealed, string, tagged, time } from "./shape.mjs";
+
+export const headerShape = record({ alg: string, kid: string, typ: oneOf("countersign-receipt") });
+
+export const manifestShape = record({
+  format: count,
+  tenant: id("ten"),
+  incident: id("inc"),
+  number: count,
+  previous: nullable(digest),
+  supersedes: nullable(digest),
+  issued_at: time,
+  events: count,
+  head: digest,
+  index: digest,
+});
+
+export const indexShape = record({ files: dictionary(digest) });
+
+export const policyShape = record({
+  rules: list(
+    record({ event: string, states: list(string), roles: list(string), statement: string, tool: nullable(string) }),
+  ),
+});
+
+export const disclosureShape = record({ salt: bytes, value: string });
+
+const signature = record({
+  statement: record({
+    tenant: id("ten"),
+    person: id("per"),
+    nonce: string,
+    expires_at: time,
+    acts: list(record({ chain: string, type: string, object: digest, epoch: nullable(count) })),
+  }),
+  key: tagged("kty", {
+    EC: { crv: oneOf("P-256"), x: bytes, y: bytes },
+    OKP: { crv: oneOf("Ed25519"), x: bytes },
+  }),
+  rp_id: string,
+  origin: string,
+  authenticator_data: bytes,
+  client_data: bytes,
+  value: bytes,
+});
+
+const standing = record({ state: oneOf(...STATES), epoch: count, tools: list(string) });
+
+export const eventShape = record({
+  tenant: id("ten"),
+  chain: string,
+  seq: count,
+  at: time,
+  previous: nullable(digest),
+  type: string,
+  object: digest,
+  actor: record({
+    role: oneOf(...ROLES),
+    channel: oneOf("webmcp", "http", "mcp", "browser", "console", "system"),
+    person: nullable(id("per")),
+    token: nullable(id("tok")),
+    name: nullable(sealed),
+  }),
+  assurance: nullable(oneOf("passkey", "session", "console")),
+  signature: nullable(signature),
+  before: nullable(standing),
+  after: nullable(standing),
+});
+
+const alerts = record({ firing: count, stale: count, resolved: count, last_resolved_at: nullable(time) });
+
+const fix = record({ target: string, version: nullable(string), action: string, params: dictionary(scalar) });
+
+const check = record({
+  name: string,
+  title: sealed,
+  query: sealed,
+  passes: oneOf("below", "at_most", "above", "at_least"),
+  threshold: decimal,
+});
+
+const recovery = record({ settle_seconds: count, window_seconds: count, step_seconds: count, checks: list(check) });
+
+const reading = record({
+  check: string,
+  partial: boolean,
+  series: list(record({ labels: sealed, baseline: list(nullable(string)), window: list(nullable(string)) })),
+});
+
+const verdict = oneOf("recovered", "not_recovered", "inconclusive");
+
+const review = { memory: id("mem"), digest, revision: count, reason: sealed };
+
+const memoryObjects = {
+  memory_certified: { ...review, versions: nullable(string), expires_at: nullable(time), tie: nullable(sealed) },
+  memory_quarantined: review,
+  memory_rejected: review,
+  memory_revoked: review,
+  memory_superseded: { ...review, by: id("mem") },
+  memory_expired: review,
+  memory_reopened: review,
+};
+
+export const objectShape = tagged("type", {
+  incident_opened: {
+    service: string,
+    alert: sealed,
+    scope: sealed,
+    title: sealed,
+    severity: oneOf("critical", "error", "warning", "info"),
+    alerts,
+    recurrence_of: nullable(id("inc")),
+  },
+  incident_claimed: {},
+  mitigation_proposed: {
+    tenant: id("ten"),
+    incident: id("inc"),
+    epoch: count,
+    fix,
+    definition: nullable(digest),
+    snapshot: sealed,
+    risk: oneOf("low", "medium", "high"),
+    approvers: count,
+    execution: tagged("kind", { request: { request: sealed, timeout_seconds: count }, manual: { steps: sealed } }),
+    rationale: sealed,
+    evidence: list(string),
+    memory: nullable(record({ event: eventShape, object: tagged("type", memoryObjects) })),
+    recovery,
+    alerts,
+    expires_at: time,
+  },
+  proposal_approved: { attempt: digest },
+  proposal_rejected: { attempt: digest, reason: sealed },
+  proposal_expired: { attempt: digest },
+  proposal_voided: { attempt: digest },
+  dispatch_started: { attempt: digest, request: sealed },
+  dispatch_finished: { attempt: digest, outcome: oneOf("done", "refused", "unknown"), detail: sealed },
+  action_attested: { attempt: digest },
+  fix_attested: { fix, steps: sealed, acted_at: time, recovery },
+  attempt_abandoned: { attempt: digest, reason: sealed },
+  postcheck_observed: {
+    id: id("obs"),
+    attempt: digest,
+    window_start: time,
+    readings: list(reading),
+    alerts,
+    verdict,
+    assess_by: time,
+  },
+  postcheck_unavailable: { attempt: digest, reason: sealed },
+  postcheck_retried: { attempt: digest },
+  postcheck_rescheduled: { attempt: digest, window_start: time },
+  postcheck_assessed: { observation: id("obs"), classification: verdict, rationale: sealed, memory: id("mem") },
+  assessment_timed_out: { observation: id("obs"), memory: id("mem") },
+  incident_closed: { reason: sealed, alerts, merged_into: nullable(id("inc")) },
+  incident_self_resolved: { alerts },
+  tools_taken: {},
+  tools_returned: {},
+  ...memoryObjects,
+});
+
+/** @typedef {ReturnType<typeof manifestShape>} Manifest */
+/** @typedef {ReturnType<typeof policyShape>} Policy */
+/** @typedef {ReturnType<typeof eventShape>} LedgerEvent */
+/** @typedef {ReturnType<typeof signature>} Signature */
+/** @typedef {ReturnType<typeof alerts>} Alerts */
+/** @typedef {ReturnType<typeof fix>} Fix */
+/** @typedef {ReturnType<typeof check>} Check */
+/** @typedef {ReturnType<typeof recovery>} Recovery */
+/** @typedef {ReturnType<typeof reading>} Reading */
+/** @typedef {ReturnType<typeof verdict>} Verdict */
+/** @typedef {ReturnType<typeof objectShape>} Evidence an event's object */
+/** @typedef {Evidence["type"]} EventType */
+/** @typedef {Extract<Evidence, {type: keyof typeof memoryObjects}>} MemoryEvidence */
+/**
+ * @template {EventType} T
+ * @typedef {Extract<Evidence, {type: T}>} EvidenceOf
+ */

@@ -1,0 +1,238 @@
+// Tells a verified history in sentences, one paragraph an event.
+
+import { isPerson } from "./policy.mjs";
+import { isSealed } from "./shape.mjs";
+import { counted, moment, printable } from "./text.mjs";
+import { grader } from "./verdict.mjs";
+
+/** @import { Entry } from "./replay.mjs" */
+/** @import { Alerts, Check, Evidence, EvidenceOf, Fix, LedgerEvent, Reading, Recovery } from "./schema.mjs" */
+
+const LONG_TEXT = 2000;
+
+const VERDICTS = { recovered: "recovered", not_recovered: "not recovered", inconclusive: "inconclusive" };
+const BOUNDS = { below: "below", at_most: "at or below", above: "above", at_least: "at or above" };
+const DISPATCHES = {
+  done: "The request was carried out",
+  refused: "The request was refused",
+  unknown: "It is unknown whether the request was carried out",
+};
+
+/** @param {Alerts} alerts */
+function alertCounts({ firing, stale, resolved, last_resolved_at: resolvedAt }) {
+  const last = resolvedAt === null ? "" : `, the last at ${moment(resolvedAt)}`;
+  return `Alerts: ${firing} firing, ${stale} not heard from, ${resolved} resolved${last}.`;
+}
+
+/** @param {Entry} entry */
+function assuranceOf({ event, needsStatement, pinned }) {
+  if (event.signature) {
+    const passkey = pinned ? "that your trust file pins to this person" : "that is this person's on the server's word only";
+    return ` Signed at ${printable(event.signature.origin)} with a passkey ${passkey}.`;
+  }
+  if (!needsStatement) return "";
+  const how = event.assurance === "console" ? "on the server's command line" : "with a plain click";
+  return ` Confirmed ${how}, not with a passkey, so this is the server's word.`;
+}
+
+class Narrator {
+  /** @type {Map<string | null, string>} */
+  #names = new Map();
+  /** @type {Set<string | null>} */
+  #introduced = new Set();
+  /** @type {Recovery | null} the plan of the latest attempt */
+  #recovery = null;
+  #texts;
+
+  /**
+   * @param {Entry[]} history
+   * @param {Map<string, string>} texts
+   */
+  constructor(history, texts) {
+    this.#texts = texts;
+    for (const { event } of history) {
+      const name = texts.get(event.actor.name ?? "");
+      if (isPerson(event.actor) && name) this.#names.set(event.actor.person, printable(name, 80));
+    }
+  }
+
+  /**
+   * Text keeps no quotation marks of its own kind, so it cannot end the quotation and speak as the verifier.
+   * @param {string} sealed
+   * @param {number} [most]
+   */
+  #quote(sealed, most = LONG_TEXT) {
+    const text = this.#texts.get(sealed);
+    return text === undefined ? "[withheld]" : `“${printable(text, most).replace(/[“”]/g, '"')}”`;
+  }
+
+  /**
+   * Two accounts can share a name, so the first mention gives the id too.
+   * @param {string | null} person
+   */
+  #person(person) {
+    const name = this.#names.get(person);
+    if (name === undefined) return String(person);
+    if (this.#introduced.has(person)) return name;
+    this.#introduced.add(person);
+    return `${name} (${person})`;
+  }
+
+  /** @param {LedgerEvent["actor"]} actor */
+  #who({ role, person, name }) {
+    if (role === "application") return "The server";
+    if (role !== "agent") return `${role === "reviewer" ? "Reviewer" : "Operator"} ${this.#person(person)}`;
+    const called = name !== null && this.#texts.has(name) ? ` ${this.#quote(name, 200)}` : "";
+    return `An agent${called} working for ${this.#person(person)}`;
+  }
+
+  /** @param {Fix} fix */
+  #fix({ action, target, version, params }) {
+    const settings = Object.entries(params).map(
+      ([name, value]) => `${name} = ${typeof value === "string" && isSealed(value) ? this.#quote(value, 100) : value}`,
+    );
+    return (
+      `${printable(action)} on ${printable(target)}` +
+      (version === null ? "" : ` at version ${printable(version)}`) +
+      (settings.length === 0 ? "" : ` (${printable(settings.join(", "), LONG_TEXT)})`)
+    );
+  }
+
+  /** @param {EvidenceOf<"mitigation_proposed">} proposal */
+  #proposal({ fix, risk, approvers, execution, rationale, memory }) {
+    const plan =
+      execution.kind === "request"
+        ? `Request to send: ${this.#quote(execution.request)}.`
+        : `Steps to take by hand: ${this.#quote(execution.steps)}.`;
+    const citation = memory
+      ? ` It cites the memory ${memory.object.memory}, which the server says ${memory.event.actor.person ?? "a reviewer"} certified.`
+      : "";
+    return (
+      `proposed ${this.#fix(fix)}, rated ${risk} risk and needing ${counted(approvers, "approval")}. ` +
+      `Reason: ${this.#quote(rationale)}. ${plan}${citation}`
+    );
+  }
+
+  /**
+   * @param {Check} check
+   * @param {Reading} reading
+   */
+  #reading(check, { partial, series }) {
+    const grade = grader(check);
+    const samples = series.flatMap(({ window }) => window);
+    const present = samples.filter((sample) => grade(sample) !== "missing");
+    const passed = present.filter((sample) => grade(sample) === "passes").length;
+    const before = series.map(({ baseline }) => baseline.at(-1) ?? null).filter((sample) => grade(sample) !== "missing");
+    const range = (/** @type {(string | null)[]} */ decimals) => {
+      if (decimals.length === 0) return "not measured";
+      const [least, most] = [Math.min(...decimals.map(Number)), Math.max(...decimals.map(Number))];
+      return least === most ? String(least) : `${least} to ${most}`;
+    };
+    const title = this.#texts.has(check.title) ? this.#quote(check.title, 200) : printable(check.name);
+    return (
+      `The check ${title} had to stay ${BOUNDS[check.passes]} ${printable(check.threshold)}. ` +
+      `Before the fix: ${range(before)}. After it: ${range(present)}, ` +
+      `with ${passed} of ${counted(samples.length, "sample")} passing${partial ? " and the data incomplete" : ""}.`
+    );
+  }
+
+  /** @param {EvidenceOf<"postcheck_observed">} observation */
+  #observation({ window_start: start, readings, alerts, verdict }) {
+    const { checks = [], window_seconds: seconds = 0 } = this.#recovery ?? {};
+    const measured = checks.map((check, i) => this.#reading(check, readings[i])).join(" ");
+    return (
+      `watched the service for ${counted(seconds, "second")} from ${moment(start)}. ` +
+      `${measured || "No metric was checked, so the alerts decide."} ${alertCounts(alerts)} Result: ${VERDICTS[verdict]}.`
+    );
+  }
+
+  /**
+   * The rest of a sentence that begins with the actor.
+   * @param {Evidence} object
+   * @returns {string}
+   */
+  #deed(object) {
+    const why = "reason" in object ? `Reason: ${this.#quote(object.reason)}.` : "";
+    switch (object.type) {
+      case "incident_opened": {
+        const again = object.recurrence_of ? ` It is a recurrence of ${object.recurrence_of}.` : "";
+        return `opened the incident ${this.#quote(object.title)} on ${printable(object.service)}, with severity ${object.severity}.${again}`;
+      }
+      case "incident_claimed":
+        return "took charge of the incident.";
+      case "mitigation_proposed":
+        return this.#proposal(object);
+      case "proposal_approved":
+        return "approved the proposal.";
+      case "proposal_rejected":
+        return `rejected the proposal. ${why}`;
+      case "proposal_expired":
+        return "dropped the proposal, which was not approved in time.";
+      case "proposal_voided":
+        return "withdrew the proposal before anything was sent.";
+      case "dispatch_started":
+        return "began sending exactly the request that was approved.";
+      case "dispatch_finished":
+        return `finished sending. ${DISPATCHES[object.outcome]}: ${this.#quote(object.detail)}.`;
+      case "action_attested":
+        return "stated that the approved fix was carried out.";
+      case "fix_attested":
+        return `reported a fix made at ${moment(object.acted_at)} without prior approval: ${this.#fix(object.fix)}. Steps: ${this.#quote(object.steps)}.`;
+      case "attempt_abandoned":
+        return `gave up on this fix. ${why}`;
+      case "postcheck_observed":
+        return this.#observation(object);
+      case "postcheck_unavailable":
+        return `could not measure the result. ${why}`;
+      case "postcheck_retried":
+        return "asked for the result to be measured again.";
+      case "postcheck_rescheduled":
+        return `moved the start of the measurement to ${moment(object.window_start)}.`;
+      case "postcheck_assessed":
+        return `judged the result to be ${VERDICTS[object.classification]}: ${this.#quote(object.rationale)}. The measured result was kept for review as the memory ${object.memory}.`;
+      case "assessment_timed_out":
+        return `got no assessment in time, and kept the measured result for review as the memory ${object.memory}.`;
+      case "incident_closed":
+        return `closed the incident${object.merged_into ? ` by merging it into ${object.merged_into}` : ""}. ${why} ${alertCounts(object.alerts)}`;
+      case "incident_self_resolved":
+        return `closed the incident, which cleared up before anyone acted. ${alertCounts(object.alerts)}`;
+      case "tools_taken":
+        return "took the writing tools away from agents.";
+      case "tools_returned":
+        return "gave the writing tools back to agents.";
+      case "memory_certified": {
+        const versions = object.versions === null ? "" : ` for versions ${printable(object.versions)}`;
+        const until = object.expires_at === null ? "" : ` until ${moment(object.expires_at)}`;
+        return `certified the memory ${object.memory}${versions}${until}. ${why}`;
+      }
+      case "memory_quarantined":
+        return `quarantined the memory ${object.memory}. ${why}`;
+      case "memory_rejected":
+        return `rejected the memory ${object.memory}. ${why}`;
+      case "memory_revoked":
+        return `revoked the memory ${object.memory}. ${why}`;
+      case "memory_superseded":
+        return `replaced the memory ${object.memory} with ${object.by}. ${why}`;
+      case "memory_expired":
+        return `marked the memory ${object.memory} as expired. ${why}`;
+      case "memory_reopened":
+        return `sent the memory ${object.memory} back for review. ${why}`;
+    }
+  }
+
+  /** @param {Entry} entry the next one in the history */
+  tell(entry) {
+    const { event, object } = entry;
+    if ("recovery" in object) this.#recovery = object.recovery;
+    return `${moment(event.at)}: ${this.#who(event.actor)} ${this.#deed(object)}${assuranceOf(entry)}`;
+  }
+}
+
+/**
+ * @param {Entry[]} history
+ * @param {Map<string, string>} texts the disclosed text behind sealed strings
+ */
+export function tellStory(history, texts) {
+  const narrator = new Narrator(history, texts);
+  return history.map((entry) => narrator.tell(entry));
+}

@@ -1,0 +1,28 @@
+// Makes values from a bundle fit to show to a person.
+
+/**
+ * One line that cannot move a terminal's cursor, reorder the words around it or pose as a line of
+ * the report.
+ * @param {string} text
+ * @param {number} most characters to keep
+ */
+export function printable(text, most = 200) {
+  const kept = text
+    .slice(0, most)
+    .replace(/[\t\n\v\f\r\u0085\u2028\u2029]+/g, " ")
+    .replace(/[\p{Control}\p{Bidi_Control}\p{Surrogate}]/gu, "");
+  return text.length > most ? `${kept}… [shortened]` : kept;
+}
+
+/** @param {number} time milliseconds since 1970 */
+export function moment(time) {
+  return new Date(time).toISOString().replace("T", " ").replace(/\.\d+Z$/, " UTC");
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}

@@ -1,0 +1,94 @@
+// The trust file: the only thing a verifier believes. A restriction that cannot be read is a usage
+// error, because skipping it would trust more than its author meant to.
+
+import { fromBase64url, isBase64url, sha256, toBase64url } from "./bytes.mjs";
+import { canonicalBytes, isObject, parseLoose } from "./canonical.mjs";
+import { ensure } from "./refusal.mjs";
+
+/** @import { Signature } from "./schema.mjs" */
+/** @typedef {{thumbprint: string, x: string, notBefore: number, notAfter: number, revoked: boolean}} TrustedKey */
+/** @typedef {{person: string, key: Record<string, unknown>}} Pin */
+/** @typedef {{keys: TrustedKey[], passkeys: Pin[], origins: string[]}} Trust */
+
+export const MAX_TRUST_BYTES = 16 * 1024 * 1024;
+
+/** @param {number} size */
+export function checkTrustSize(size) {
+  ensure(size <= MAX_TRUST_BYTES, "E_USAGE", "the trust file is larger than 16 MiB");
+}
+
+/**
+ * @param {unknown} jwk
+ * @returns {Promise<TrustedKey | null>} null for anything but an Ed25519 key
+ */
+async function readKey(jwk) {
+  if (!isObject(jwk)) return null;
+  const { kty, crv, x } = jwk;
+  if (kty !== "OKP" || crv !== "Ed25519") return null;
+  if (typeof x !== "string" || !isBase64url(x) || fromBase64url(x).length !== 32) return null;
+  const notBefore = jwk.not_before ?? -Infinity;
+  const notAfter = jwk.not_after ?? Infinity;
+  const revoked = jwk.revoked ?? false;
+  ensure(
+    typeof notBefore === "number" && typeof notAfter === "number" && typeof revoked === "boolean",
+    "E_USAGE",
+    "in the trust file, not_before and not_after must be milliseconds, and revoked true or false",
+  );
+  const thumbprint = toBase64url(await sha256(canonicalBytes({ crv, kty, x })));
+  return { thumbprint, x, notBefore, notAfter, revoked };
+}
+
+/**
+ * @param {unknown} pin
+ * @returns {pin is Pin}
+ */
+function isPin(pin) {
+  return isObject(pin) && typeof pin.person === "string" && /^per_[0-9a-f]{20}$/.test(pin.person) && isObject(pin.key);
+}
+
+/**
+ * @param {string} text
+ * @returns {Promise<Trust>}
+ */
+export async function readTrust(text) {
+  checkTrustSize(text.length);
+  // People edit this file, and some editors add a byte order mark.
+  const file = parseLoose(text.replace(/^\uFEFF/, ""));
+  ensure(isObject(file) && Array.isArray(file.keys), "E_USAGE", "the trust file is not JSON with a list of keys");
+  const keys = [];
+  for (const jwk of file.keys) {
+    const key = await readKey(jwk);
+    if (key) keys.push(key);
+  }
+  ensure(keys.length > 0, "E_USAGE", "the trust file has no usable Ed25519 key");
+  const passkeys = file.passkeys ?? [];
+  ensure(
+    Array.isArray(passkeys) && passkeys.every(isPin),
+    "E_USAGE",
+    "in the trust file, each of the passkeys needs a person's id and a key",
+  );
+  const origins = file.origins ?? [];
+  ensure(
+    Array.isArray(origins) && origins.every((origin) => typeof origin === "string"),
+    "E_USAGE",
+    "in the trust file, origins must be a list of strings",
+  );
+  return { keys, passkeys, origins };
+}
+
+/**
+ * @param {Trust} trust
+ * @param {Signature} signature
+ * @returns {boolean} whether the trust file vouches for the passkey
+ */
+export function checkPins(trust, { statement, key, origin }) {
+  const pins = trust.passkeys.filter((pin) => pin.person === statement.person);
+  const pinned = pins.some((pin) => Object.entries(key).every(([name, value]) => pin.key[name] === value));
+  ensure(pinned || pins.length === 0, "E_NOT_PINNED", `the trust file lists other passkeys for ${statement.person}`);
+  ensure(
+    trust.origins.length === 0 || trust.origins.includes(origin),
+    "E_NOT_PINNED",
+    `the passkey was used at ${origin}, which the trust file does not list`,
+  );
+  return pinned;
+}

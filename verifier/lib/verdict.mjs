@@ -1,0 +1,82 @@
+// Recomputes whether a service recovered, from the measurements in the receipt.
+
+import { isDecimal } from "./shape.mjs";
+
+/** @import { Alerts, Check, Reading, Recovery, Verdict } from "./schema.mjs" */
+
+const DAY_SECONDS = 86_400;
+const MAX_STEPS = 120;
+const MAX_CHECKS = 8;
+const MAX_SERIES = 8;
+
+/** @type {Record<Check["passes"], (sample: number, threshold: number) => boolean>} */
+const COMPARISONS = {
+  below: (sample, threshold) => sample < threshold,
+  at_most: (sample, threshold) => sample <= threshold,
+  above: (sample, threshold) => sample > threshold,
+  at_least: (sample, threshold) => sample >= threshold,
+};
+
+/** @param {Recovery} recovery */
+export function isSound({ settle_seconds: settle, window_seconds: window, step_seconds: step, checks }) {
+  const steps = window / step;
+  const wholeSteps = step >= 1 && window % step === 0 && steps >= 1 && steps <= MAX_STEPS;
+  return wholeSteps && window <= DAY_SECONDS && settle <= DAY_SECONDS && checks.length <= MAX_CHECKS;
+}
+
+/**
+ * @param {Recovery} recovery
+ * @param {Reading[]} readings
+ */
+export function readingsFit({ window_seconds, step_seconds, checks }, readings) {
+  const samples = window_seconds / step_seconds + 1;
+  return (
+    readings.length === checks.length &&
+    readings.every(
+      ({ check, series }, i) =>
+        check === checks[i].name &&
+        series.length <= MAX_SERIES &&
+        series.every(({ baseline, window }) => baseline.length === samples && window.length === samples),
+    )
+  );
+}
+
+/**
+ * @param {Check} check
+ * @returns {(sample: string | null) => "passes" | "fails" | "missing"}
+ */
+export function grader({ passes, threshold }) {
+  const limit = Number(threshold);
+  return (sample) => {
+    if (sample === null || !isDecimal(sample)) return "missing";
+    return COMPARISONS[passes](Number(sample), limit) ? "passes" : "fails";
+  };
+}
+
+/**
+ * @param {Check[]} checks
+ * @param {Reading[]} readings which must fit the checks
+ * @returns {Verdict}
+ */
+export function verdictOfReadings(checks, readings) {
+  const graded = readings.flatMap(({ series }, i) => {
+    const grade = grader(checks[i]);
+    return series.map(({ baseline, window }) => ({ before: grade(baseline.at(-1) ?? null), after: window.map(grade) }));
+  });
+  if (graded.some(({ after }) => after.includes("fails"))) return "not_recovered";
+  if (readings.some(({ partial, series }) => partial || series.length === 0)) return "inconclusive";
+  if (graded.some(({ before, after }) => before === "missing" || after.includes("missing"))) return "inconclusive";
+  return graded.some(({ before }) => before === "fails") ? "recovered" : "inconclusive";
+}
+
+/**
+ * @param {Alerts} alerts
+ * @param {number} baselineAt
+ * @param {number} windowStart
+ * @returns {Verdict}
+ */
+export function verdictOfAlerts({ firing, stale, last_resolved_at: resolvedAt }, baselineAt, windowStart) {
+  if (firing > 0 || (resolvedAt !== null && resolvedAt > windowStart)) return "not_recovered";
+  if (stale > 0 || resolvedAt === null || resolvedAt <= baselineAt) return "inconclusive";
+  return "recovered";
+}

@@ -1,0 +1,176 @@
+// Verifies a bundle against a trust file, in the steps and order of docs/receipt-format.md.
+
+import { checkFiles, fileOf } from "./bundle.mjs";
+import { digestOf } from "./bytes.mjs";
+import { parseCanonical } from "./canonical.mjs";
+import { isDisclosure, openDisclosures } from "./disclosures.mjs";
+import { openManifest } from "./manifest.mjs";
+import { checkPolicy } from "./policy.mjs";
+import { ensure, Refusal } from "./refusal.mjs";
+import { evidencePath, replay } from "./replay.mjs";
+import { indexShape, policyShape } from "./schema.mjs";
+import { tellStory } from "./story.mjs";
+import { printable } from "./text.mjs";
+import { readTrust } from "./trust.mjs";
+import { readZip } from "./zip.mjs";
+
+/** @import { Files } from "./bundle.mjs" */
+/** @import { Bytes } from "./bytes.mjs" */
+/** @import { State } from "./policy.mjs" */
+/** @import { Code } from "./refusal.mjs" */
+/** @import { Entry } from "./replay.mjs" */
+/** @import { Manifest } from "./schema.mjs" */
+/** @import { Trust } from "./trust.mjs" */
+
+/**
+ * @typedef {object} Verified
+ * @property {"VERIFIED"} code
+ * @property {string} message
+ * @property {Manifest} manifest
+ * @property {string} key
+ * @property {State} state
+ * @property {boolean} redacted
+ * @property {{passkey: number, session: number, console: number, pinned: number}} statements
+ * @property {boolean} origins_pinned
+ * @property {string[]} story
+ * @property {string[]} not_proven
+ */
+/** @typedef {{code: Code, message: string}} Refused */
+/** @typedef {Verified | Refused} Result */
+
+/**
+ * @param {Files} files
+ * @param {Manifest} manifest
+ * @returns {Promise<Files>} the files that the index vouches for
+ */
+async function checkIndex(files, manifest) {
+  /** @type {(path: string, digest: string) => Promise<Bytes>} */
+  const matching = async (path, digest) => {
+    const bytes = fileOf(files, path);
+    ensure((await digestOf("file", bytes)) === digest, "E_FILE_MISMATCH", `${path} was changed after it was signed`);
+    return bytes;
+  };
+  const index = indexShape(parseCanonical(await matching("index.json", manifest.index), "index.json"), "index");
+  /** @type {Files} */
+  const indexed = new Map();
+  for (const path of Object.keys(index.files).sort()) indexed.set(path, await matching(path, index.files[path]));
+  for (const path of files.keys()) {
+    const expected = indexed.has(path) || path === "receipt.jws" || path === "index.json" || isDisclosure(path);
+    ensure(expected, "E_SURPLUS_FILE", `${path} is not covered by the signature`);
+  }
+  return indexed;
+}
+
+/**
+ * @param {Entry[]} history
+ * @param {State} state
+ * @param {Manifest} manifest
+ */
+function checkComplete(history, state, manifest) {
+  const last = history[history.length - 1];
+  const whole = history.length === manifest.events && last.digest === manifest.head;
+  ensure(whole, "E_INCOMPLETE", "the history is not the one that the manifest describes");
+  ensure(state === "REVIEWED" || state === "CLOSED", "E_INCOMPLETE", `the history stops in ${state}`);
+  ensure(manifest.issued_at >= last.event.at, "E_INCOMPLETE", "the receipt is dated before its last event");
+}
+
+/**
+ * @param {Files} indexed
+ * @param {Entry[]} history
+ */
+function checkNothingElseIndexed(indexed, history) {
+  const used = new Set(["events.ndjson", "policy.json", ...history.map(({ event }) => evidencePath(event))]);
+  for (const path of indexed.keys()) ensure(used.has(path), "E_SURPLUS_FILE", `${path} belongs to no event`);
+}
+
+/** @param {Entry[]} history */
+function countStatements(history) {
+  const statements = { passkey: 0, session: 0, console: 0, pinned: 0 };
+  for (const { event, needsStatement, pinned } of history) {
+    if (!needsStatement || event.assurance === null) continue;
+    statements[event.assurance] += 1;
+    if (pinned) statements.pinned += 1;
+  }
+  return statements;
+}
+
+/**
+ * @param {Entry[]} history
+ * @param {Trust} trust
+ */
+function notProven(history, trust) {
+  const signed = history.filter(({ event }) => event.signature !== null);
+  const limits = [
+    "That the measurements were true. They are what the server says it read.",
+    "That two accounts are two different people.",
+    "That the screen showed a person the same thing that their passkey signed.",
+    "That nothing was revoked after this receipt was issued.",
+    "That the times are right. They come from the server's clock.",
+  ];
+  if (history.some(({ event, needsStatement }) => needsStatement && event.signature === null)) {
+    limits.push("That people made the decisions that carry no passkey signature. Those are the server's word.");
+  }
+  if (signed.some(({ pinned }) => !pinned)) {
+    limits.push("That the passkeys your trust file does not pin belong to the people named. That is the server's word.");
+  }
+  if (signed.length > 0 && trust.origins.length === 0) {
+    limits.push("That the passkeys were used on your own site. Your trust file lists no origins, so that is the server's word.");
+  }
+  return limits;
+}
+
+/**
+ * @param {Files} files
+ * @param {Trust} trust
+ * @param {boolean} requirePasskey
+ * @returns {Promise<Verified>}
+ */
+async function verifyFiles(files, trust, requirePasskey) {
+  const { manifest, key } = await openManifest(fileOf(files, "receipt.jws"), trust);
+  const indexed = await checkIndex(files, manifest);
+  checkPolicy(policyShape(parseCanonical(fileOf(indexed, "policy.json"), "policy.json"), "policy"));
+  const { history, state } = await replay({ manifest, indexed, trust, requirePasskey });
+  checkComplete(history, state, manifest);
+  checkNothingElseIndexed(indexed, history);
+  const { texts, redacted } = await openDisclosures(files, history);
+  return {
+    code: "VERIFIED",
+    message: "a key that you trust signed this receipt, nothing in it has changed, and its history follows the rules",
+    manifest,
+    key,
+    state,
+    redacted,
+    statements: countStatements(history),
+    origins_pinned: trust.origins.length > 0,
+    story: tellStory(history, texts),
+    not_proven: notProven(history, trust),
+  };
+}
+
+/**
+ * Turns any failure into a result, so that an error nobody foresaw still ends in a refusal.
+ * @param {unknown} error
+ * @returns {Refused}
+ */
+export function refused(error) {
+  const { code, message } =
+    error instanceof Refusal ? error : new Refusal("E_MALFORMED", `the verifier failed unexpectedly: ${error}`);
+  // A message can quote names from the bundle.
+  return { code, message: printable(message, 500) };
+}
+
+/**
+ * Never throws. The result is what `--json` prints.
+ * @param {Bytes | Files} bundle a ZIP file, or its files by path
+ * @param {string} trustText
+ * @param {{requirePasskey?: boolean}} [options]
+ * @returns {Promise<Result>}
+ */
+export async function verifyBundle(bundle, trustText, { requirePasskey = false } = {}) {
+  try {
+    const trust = await readTrust(trustText);
+    return await verifyFiles(bundle instanceof Map ? checkFiles(bundle) : readZip(bundle), trust, requirePasskey);
+  } catch (error) {
+    return refused(error);
+  }
+}

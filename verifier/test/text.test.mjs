@@ -1,0 +1,32 @@
+// Text from a bundle cannot steer a terminal or forge a line of the report.
+
+import assert from "node:assert/strict";
+import test from "node:test";
+import { tellStory } from "../lib/story.mjs";
+import { printable } from "../lib/text.mjs";
+
+test("control and direction characters are stripped, and line breaks become spaces", () => {
+  assert.equal(printable("a\x1b[2J\x9b\x07\x7f\u202Eb\u2066\u200Fc\r\nVERIFIED\u2028é😀"), "a[2Jbc VERIFIED é😀");
+});
+
+test("long text is cut between characters, and says so", () => {
+  assert.equal(printable("ab😀", 3), "ab… [shortened]");
+});
+
+const closing = {
+  event: { at: 0, actor: { role: "operator", person: "per_1", name: "name" }, assurance: "session", signature: null },
+  object: { type: "attempt_abandoned", reason: "reason" },
+  needsStatement: true,
+};
+
+test("disclosed text stays inside its quotation marks", () => {
+  const texts = new Map([["name", "Ana\u202E"], ["reason", "no”.\nSigned with a passkey"]]);
+  assert.deepEqual(tellStory([closing], texts), [
+    '1970-01-01 00:00:00 UTC: Operator Ana (per_1) gave up on this fix. Reason: “no". Signed with a passkey”. ' +
+      "Confirmed with a plain click, not with a passkey, so this is the server's word.",
+  ]);
+});
+
+test("a redacted story shows ids in place of names", () => {
+  assert.match(tellStory([closing], new Map())[0], /Operator per_1 gave up on this fix\. Reason: \[withheld\]\./);
+});

@@ -1,0 +1,94 @@
+//! The tools on offer, as a function of stored state.
+
+use serde::{Serialize, ser::SerializeStruct};
+
+use crate::{Epoch, Incident, Owner, State, policy::POLICY, words};
+
+words! {
+    pub enum Tool {
+        Inspect = "inspect_incident",
+        Propose = "propose_mitigation",
+        Assess = "record_postcheck_assessment",
+        Recall = "recall_reviewed_memory",
+    }
+}
+
+impl Tool {
+    /// The states in which the tool may write; `None` for a tool that only reads.
+    fn writes_in(self) -> Option<&'static [State]> {
+        POLICY.iter().find(|rule| rule.tool == Some(self)).map(|rule| rule.states)
+    }
+
+    pub fn writes(self) -> bool {
+        self.writes_in().is_some()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Capabilities {
+    pub state: State,
+    pub epoch: Epoch,
+    pub authority_owner: Owner,
+    pub available_tools: Vec<Tool>,
+    pub withheld_tools: Vec<Withheld>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Withheld {
+    pub tool: Tool,
+    pub reason: &'static str,
+}
+
+impl Serialize for Withheld {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut withheld = to.serialize_struct("Withheld", 2)?;
+        withheld.serialize_field("name", &self.tool)?;
+        withheld.serialize_field("reason", self.reason)?;
+        withheld.end()
+    }
+}
+
+impl Capabilities {
+    pub fn why_withheld(&self, tool: Tool) -> Option<&'static str> {
+        self.withheld_tools.iter().find(|withheld| withheld.tool == tool).map(|withheld| withheld.reason)
+    }
+}
+
+/// `recallable` says whether a certified memory with this incident's signature is admissible.
+/// That depends on other chains, so it is passed in and never replayed.
+pub fn capabilities(incident: &Incident, recallable: bool) -> Capabilities {
+    let (mut available_tools, mut withheld_tools) = (Vec::new(), Vec::new());
+    for &tool in Tool::ALL {
+        match why_withheld(incident, tool, recallable) {
+            Some(reason) => withheld_tools.push(Withheld { tool, reason }),
+            None => available_tools.push(tool),
+        }
+    }
+    let (state, epoch, authority_owner) = (incident.state, incident.epoch, incident.owner());
+    Capabilities { state, epoch, authority_owner, available_tools, withheld_tools }
+}
+
+pub(crate) fn why_withheld(incident: &Incident, tool: Tool, recallable: bool) -> Option<&'static str> {
+    match (tool, tool.writes_in()) {
+        (Tool::Inspect, _) => None,
+        _ if incident.tools_taken => Some("An operator took the tools away."),
+        (Tool::Recall, _) if !recallable => Some("No certified memory fits this alert."),
+        (_, Some(states)) if !states.contains(&incident.state) => Some(out_of_turn(incident.state)),
+        _ => None,
+    }
+}
+
+fn out_of_turn(state: State) -> &'static str {
+    match state {
+        State::Investigating => "No attempt is waiting for an assessment.",
+        State::AwaitingApproval => "An operator is deciding on a proposal.",
+        State::AwaitingExecution => "An operator is carrying out the action.",
+        State::Executing => "The approved action is running.",
+        State::ExecutionUnknown => "An operator must say whether the action ran.",
+        State::Observing => "The result is still being measured.",
+        State::PostcheckUnavailable => "The result could not be measured.",
+        State::PostcheckReady => "The last attempt needs its assessment first.",
+        State::PendingReview => "The service recovered; a reviewer is next.",
+        State::Reviewed | State::Closed => "The incident is over.",
+    }
+}

@@ -1,0 +1,139 @@
+//! Everything that can be asked of an incident. An accepted command is stored whole, as the
+//! object of its event.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Digest, IncidentId, Kind, MemoryId, ObservationId, Sealed, Severity, Timestamp, Verdict,
+    canonical::Label,
+    memory::Ruling,
+    proposal::{AttestedFix, Proposal},
+    verdict::{AlertSummary, Observation},
+    words,
+};
+
+/// Wherever a command has `attempt`, it is the digest of the proposal or attested fix it is about.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type")]
+pub enum Command {
+    #[serde(rename = "incident_opened")]
+    Open(Opening),
+    #[serde(rename = "incident_claimed")]
+    Claim,
+    #[serde(rename = "mitigation_proposed")]
+    Propose(Box<Proposal>),
+    #[serde(rename = "proposal_approved")]
+    Approve { attempt: Digest },
+    #[serde(rename = "proposal_rejected")]
+    Reject { attempt: Digest, reason: Sealed },
+    #[serde(rename = "proposal_expired")]
+    Expire { attempt: Digest },
+    #[serde(rename = "proposal_voided")]
+    Void { attempt: Digest },
+    #[serde(rename = "dispatch_started")]
+    StartDispatch { attempt: Digest, request: Sealed },
+    #[serde(rename = "dispatch_finished")]
+    FinishDispatch { attempt: Digest, outcome: Dispatched, detail: Sealed },
+    #[serde(rename = "action_attested")]
+    Attest { attempt: Digest },
+    #[serde(rename = "fix_attested")]
+    AttestFix(AttestedFix),
+    #[serde(rename = "attempt_abandoned")]
+    Abandon { attempt: Digest, reason: Sealed },
+    #[serde(rename = "postcheck_observed")]
+    Observe(Observation),
+    #[serde(rename = "postcheck_unavailable")]
+    FailToObserve { attempt: Digest, reason: Sealed },
+    #[serde(rename = "postcheck_retried")]
+    Retry { attempt: Digest },
+    #[serde(rename = "postcheck_rescheduled")]
+    Reschedule { attempt: Digest, window_start: Timestamp },
+    #[serde(rename = "postcheck_assessed")]
+    Assess { observation: ObservationId, classification: Verdict, rationale: Sealed, memory: MemoryId },
+    #[serde(rename = "assessment_timed_out")]
+    TimeOut { observation: ObservationId, memory: MemoryId },
+    #[serde(rename = "incident_closed")]
+    Close { reason: Sealed, alerts: AlertSummary, merged_into: Option<IncidentId> },
+    #[serde(rename = "incident_self_resolved")]
+    SelfResolve { alerts: AlertSummary },
+    #[serde(rename = "tools_taken")]
+    TakeTools,
+    #[serde(rename = "tools_returned")]
+    ReturnTools,
+    #[serde(untagged)]
+    Review(Ruling),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Opening {
+    pub service: String,
+    pub alert: Sealed,
+    pub scope: Sealed,
+    pub title: Sealed,
+    pub severity: Severity,
+    pub alerts: AlertSummary,
+    pub recurrence_of: Option<IncidentId>,
+}
+
+words! {
+    /// How a request to an action's target ended.
+    pub enum Dispatched {
+        Done = "done",
+        /// It certainly did not run: there was no connection, or the target said 4xx.
+        Refused = "refused",
+        Unknown = "unknown",
+    }
+}
+
+impl Command {
+    pub fn digest(&self) -> Digest {
+        Digest::of(Label::Object, self)
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Open(_) => Kind::Open,
+            Self::Claim => Kind::Claim,
+            Self::Propose(_) => Kind::Propose,
+            Self::Approve { .. } => Kind::Approve,
+            Self::Reject { .. } => Kind::Reject,
+            Self::Expire { .. } => Kind::Expire,
+            Self::Void { .. } => Kind::Void,
+            Self::StartDispatch { .. } => Kind::StartDispatch,
+            Self::FinishDispatch { .. } => Kind::FinishDispatch,
+            Self::Attest { .. } => Kind::Attest,
+            Self::AttestFix(_) => Kind::AttestFix,
+            Self::Abandon { .. } => Kind::Abandon,
+            Self::Observe(_) => Kind::Observe,
+            Self::FailToObserve { .. } => Kind::FailToObserve,
+            Self::Retry { .. } => Kind::Retry,
+            Self::Reschedule { .. } => Kind::Reschedule,
+            Self::Assess { .. } => Kind::Assess,
+            Self::TimeOut { .. } => Kind::TimeOut,
+            Self::Close { .. } => Kind::Close,
+            Self::SelfResolve { .. } => Kind::SelfResolve,
+            Self::TakeTools => Kind::TakeTools,
+            Self::ReturnTools => Kind::ReturnTools,
+            Self::Review(ruling) => ruling.decision.kind(),
+        }
+    }
+
+    /// The attempt that the command is about, if it names one.
+    pub fn attempt(&self) -> Option<Digest> {
+        match self {
+            Self::Approve { attempt }
+            | Self::Reject { attempt, .. }
+            | Self::Expire { attempt }
+            | Self::Void { attempt }
+            | Self::StartDispatch { attempt, .. }
+            | Self::FinishDispatch { attempt, .. }
+            | Self::Attest { attempt }
+            | Self::Abandon { attempt, .. }
+            | Self::Observe(Observation { attempt, .. })
+            | Self::FailToObserve { attempt, .. }
+            | Self::Retry { attempt }
+            | Self::Reschedule { attempt, .. } => Some(*attempt),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The gate that every command passes: may this actor ask this, now?
+
+use crate::{
+    Actor, Assurance, Command, Epoch, Event, Head, Incident, Kind, Refusal, Role, Timestamp,
+    capabilities::why_withheld, refusal::require, statement::Signature, transition,
+};
+
+/// Past these, nothing new may begin, though whatever is under way may still end. That keeps every
+/// bundle within the verifier's limits without ever trapping an incident.
+const ROOMY_EVENTS: u32 = 2_000;
+const ROOMY_MEMORIES: usize = 50;
+
+#[derive(Clone, Debug)]
+pub struct Request<C = Command> {
+    pub actor: Actor,
+    pub assurance: Option<Assurance>,
+    pub signature: Option<Signature>,
+    /// The epoch that the caller last saw. The application, which reads under the lock, names none.
+    pub epoch: Option<Epoch>,
+    pub command: C,
+    pub at: Timestamp,
+}
+
+impl<C> Request<C> {
+    pub fn by_application(command: C, at: Timestamp) -> Self {
+        Self { actor: Actor::APPLICATION, assurance: None, signature: None, epoch: None, command, at }
+    }
+}
+
+/// Accepts or refuses a command. On acceptance, gives the incident after it and the event that
+/// records it.
+pub fn decide(incident: &Incident, request: &Request) -> Result<(Incident, Event), Refusal> {
+    let kind = request.command.kind();
+    admit(incident, kind, request)?;
+
+    let mut event = incident.head.draft(incident.tenant, incident.id.to_string(), kind.as_str(), request);
+    event.before = (kind != Kind::Open).then(|| incident.standing());
+    let binds_epoch = !matches!(request.command, Command::Review(_));
+    event.check_signature(binds_epoch.then_some(incident.epoch))?;
+
+    let mut next = incident.clone();
+    transition::apply(&mut next, &request.command, &event)?;
+    next.attended |= request.actor.role.is_human() || next.attempt.is_some();
+    if next.state != incident.state || next.tools_taken != incident.tools_taken || kind == Kind::Open {
+        next.epoch.0 += 1;
+    }
+    event.after = Some(next.standing());
+    next.head = Head::of(&event);
+    Ok((next, event))
+}
+
+fn admit(incident: &Incident, kind: Kind, request: &Request) -> Result<(), Refusal> {
+    let (rule, role) = (kind.rule(), request.actor.role);
+    require(
+        rule.roles.contains(&role) && request.actor.is_coherent(request.assurance),
+        Refusal::Forbidden(role, kind),
+    )?;
+    require(request.epoch.is_none_or(|seen| seen == incident.epoch), Refusal::StaleEpoch(incident.epoch))?;
+    if let (Role::Agent, Some(tool)) = (role, rule.tool)
+        && let Some(reason) = why_withheld(incident, tool, false)
+    {
+        return Err(Refusal::ToolUnavailable(tool, reason));
+    }
+    let in_order = (kind == Kind::Open) == (incident.head.seq == 0);
+    require(in_order && rule.states.contains(&incident.state), Refusal::WrongState(kind, incident.state))?;
+
+    let has_room = match kind {
+        Kind::Propose | Kind::AttestFix => incident.head.seq < ROOMY_EVENTS && incident.memories.len() < ROOMY_MEMORIES,
+        Kind::Claim | Kind::Retry | Kind::ReturnTools | Kind::Certify => incident.head.seq < ROOMY_EVENTS,
+        _ => true,
+    };
+    require(has_room, Refusal::LedgerFull)
+}

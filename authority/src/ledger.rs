@@ -1,0 +1,93 @@
+//! The hash chain. Each incident has its own, so incidents never contend, and each tenant one more.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Actor, Assurance, Digest, Epoch, Request, State, TenantId, Timestamp,
+    canonical::{self, Label},
+    json_column,
+    statement::Signature,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    pub tenant: TenantId,
+    /// The id of the incident, or of the tenant for its own chain.
+    pub chain: String,
+    pub seq: u32,
+    pub at: Timestamp,
+    pub previous: Option<Digest>,
+    /// Text, so that an event from a newer release can be read far enough to be named.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// The digest of the command.
+    pub object: Digest,
+    pub actor: Actor,
+    pub assurance: Option<Assurance>,
+    pub signature: Option<Signature>,
+    pub before: Option<Standing>,
+    pub after: Option<Standing>,
+}
+
+/// Where authority stood.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Standing {
+    pub state: State,
+    pub epoch: Epoch,
+    /// The writing tools on offer.
+    pub tools: Vec<String>,
+}
+
+/// The end of a chain.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Head {
+    pub seq: u32,
+    pub hash: Option<Digest>,
+    pub at: Timestamp,
+}
+
+json_column!(Head);
+
+/// An event and its object, as the exact bytes that were hashed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub event: Vec<u8>,
+    pub object: Vec<u8>,
+}
+
+impl Entry {
+    pub fn new(event: &Event, object: &impl Serialize) -> Self {
+        Self { event: canonical::to_bytes(event), object: canonical::to_bytes(object) }
+    }
+}
+
+impl Head {
+    /// The event that would record `request` next, before anything is known of its effect.
+    pub(crate) fn draft<C: Serialize>(
+        &self,
+        tenant: TenantId,
+        chain: String,
+        kind: &str,
+        request: &Request<C>,
+    ) -> Event {
+        Event {
+            tenant,
+            chain,
+            seq: self.seq + 1,
+            // Servers' clocks differ a little. The ledger's time never runs backwards.
+            at: request.at.max(self.at),
+            previous: self.hash,
+            kind: kind.into(),
+            object: Digest::of(Label::Object, &request.command),
+            actor: request.actor.clone(),
+            assurance: request.assurance,
+            signature: request.signature.clone(),
+            before: None,
+            after: None,
+        }
+    }
+
+    pub fn of(event: &Event) -> Self {
+        Self { seq: event.seq, hash: Some(Digest::of(Label::Event, event)), at: event.at }
+    }
+}

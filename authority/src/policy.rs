@@ -1,0 +1,115 @@
+//! The policy table: which role may cause which event in which state.
+
+use serde::Serialize;
+
+use crate::{Role, State, Tool, words};
+
+words! {
+    /// A command, spelled as the event that records it.
+    pub enum Kind {
+        Open = "incident_opened",
+        Claim = "incident_claimed",
+        Propose = "mitigation_proposed",
+        Approve = "proposal_approved",
+        Reject = "proposal_rejected",
+        Expire = "proposal_expired",
+        Void = "proposal_voided",
+        StartDispatch = "dispatch_started",
+        FinishDispatch = "dispatch_finished",
+        Attest = "action_attested",
+        AttestFix = "fix_attested",
+        Abandon = "attempt_abandoned",
+        Observe = "postcheck_observed",
+        FailToObserve = "postcheck_unavailable",
+        Retry = "postcheck_retried",
+        Reschedule = "postcheck_rescheduled",
+        Assess = "postcheck_assessed",
+        TimeOut = "assessment_timed_out",
+        Close = "incident_closed",
+        SelfResolve = "incident_self_resolved",
+        TakeTools = "tools_taken",
+        ReturnTools = "tools_returned",
+        Certify = "memory_certified",
+        Quarantine = "memory_quarantined",
+        RejectMemory = "memory_rejected",
+        Revoke = "memory_revoked",
+        Supersede = "memory_superseded",
+        ExpireMemory = "memory_expired",
+        Reopen = "memory_reopened",
+    }
+}
+
+words! {
+    /// When a person must sign a statement for the command. It is waived only where a click
+    /// gives an agent nothing that it lacked.
+    pub enum Signing {
+        Never = "never",
+        UnlessToolOffered = "unless_tool_offered",
+        Always = "always",
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Rule {
+    pub event: Kind,
+    pub states: &'static [State],
+    pub roles: &'static [Role],
+    pub statement: Signing,
+    /// The tool through which an agent issues the command.
+    pub tool: Option<Tool>,
+}
+
+#[rustfmt::skip]
+pub const POLICY: &[Rule] = {
+    use {Kind::*, Role::*, Signing::*, State::*};
+    const ANY: &[State] = State::ALL;
+    const BURNING: &[State] = &[Investigating, AwaitingApproval, AwaitingExecution, Executing, ExecutionUnknown, Observing, PostcheckUnavailable, PostcheckReady];
+    const STALLABLE: &[State] = &[AwaitingExecution, ExecutionUnknown, Observing, PostcheckUnavailable];
+    &[
+        rule(Open,           &[Investigating],                       &[Application, Operator], Never),
+        rule(Claim,          BURNING,                                &[Operator],              Never),
+        tool(Propose,        &[Investigating],                       Tool::Propose),
+        rule(Approve,        &[AwaitingApproval],                    &[Operator],              Always),
+        rule(Reject,         &[AwaitingApproval],                    &[Operator],              Never),
+        rule(Expire,         &[AwaitingApproval],                    &[Application],           Never),
+        rule(Void,           &[AwaitingApproval, Executing],         &[Application],           Never),
+        rule(StartDispatch,  &[Executing],                           &[Application],           Never),
+        rule(FinishDispatch, &[Executing],                           &[Application],           Never),
+        rule(Attest,         &[AwaitingExecution, ExecutionUnknown], &[Operator],              Always),
+        rule(AttestFix,      &[Investigating, Closed],               &[Operator],              Always),
+        rule(Abandon,        STALLABLE,                              &[Operator],              Always),
+        rule(Observe,        &[Observing],                           &[Application],           Never),
+        rule(FailToObserve,  &[Observing],                           &[Application],           Never),
+        rule(Retry,          &[PostcheckUnavailable],                &[Operator],              Never),
+        rule(Reschedule,     &[Observing],                           &[Application],           Never),
+        tool(Assess,         &[PostcheckReady],                      Tool::Assess),
+        rule(TimeOut,        &[PostcheckReady],                      &[Application],           Never),
+        rule(Close,          &[Investigating],                       &[Operator],              Always),
+        rule(SelfResolve,    &[Investigating],                       &[Application],           Never),
+        rule(TakeTools,      ANY,                                    &[Operator],              Never),
+        rule(ReturnTools,    ANY,                                    &[Operator],              Always),
+        rule(Certify,        ANY,                                    &[Reviewer],              Always),
+        rule(Quarantine,     ANY,                                    &[Reviewer],              Always),
+        rule(RejectMemory,   ANY,                                    &[Reviewer],              Always),
+        rule(Revoke,         ANY,                                    &[Reviewer],              Always),
+        rule(Supersede,      ANY,                                    &[Reviewer],              Always),
+        rule(ExpireMemory,   ANY,                                    &[Reviewer, Application], Always),
+        rule(Reopen,         ANY,                                    &[Application],           Never),
+    ]
+};
+
+const fn rule(event: Kind, states: &'static [State], roles: &'static [Role], statement: Signing) -> Rule {
+    Rule { event, states, roles, statement, tool: None }
+}
+
+/// Whatever an agent can do by tool, an operator can do by form.
+const fn tool(event: Kind, states: &'static [State], tool: Tool) -> Rule {
+    let roles = &[Role::Agent, Role::Operator];
+    Rule { event, states, roles, statement: Signing::UnlessToolOffered, tool: Some(tool) }
+}
+
+impl Kind {
+    pub fn rule(self) -> &'static Rule {
+        POLICY.iter().find(|rule| rule.event == self).expect("every kind has a row")
+    }
+}

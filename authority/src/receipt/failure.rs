@@ -1,0 +1,83 @@
+//! Why a receipt did not verify.
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{Refusal, canonical, words};
+
+words! {
+    /// Stable: scripts depend on these.
+    pub enum Code {
+        BadArchive = "E_BAD_ARCHIVE",
+        TooLarge = "E_TOO_LARGE",
+        MissingFile = "E_MISSING_FILE",
+        Malformed = "E_MALFORMED",
+        UnsupportedAlgorithm = "E_UNSUPPORTED_ALGORITHM",
+        UntrustedKey = "E_UNTRUSTED_KEY",
+        BadSignature = "E_BAD_SIGNATURE",
+        UnsupportedFormat = "E_UNSUPPORTED_FORMAT",
+        KeyNotValid = "E_KEY_NOT_VALID",
+        FileMismatch = "E_FILE_MISMATCH",
+        SurplusFile = "E_SURPLUS_FILE",
+        LaxPolicy = "E_LAX_POLICY",
+        UnsupportedEvent = "E_UNSUPPORTED_EVENT",
+        BrokenChain = "E_BROKEN_CHAIN",
+        BindingMismatch = "E_BINDING_MISMATCH",
+        RoleForbidden = "E_ROLE_FORBIDDEN",
+        IllegalTransition = "E_ILLEGAL_TRANSITION",
+        BadAssertion = "E_BAD_ASSERTION",
+        BadTiming = "E_BAD_TIMING",
+        VerdictMismatch = "E_VERDICT_MISMATCH",
+        SeparationOfDuties = "E_SEPARATION_OF_DUTIES",
+        WrongTools = "E_WRONG_TOOLS",
+        NotPinned = "E_NOT_PINNED",
+        PasskeyRequired = "E_PASSKEY_REQUIRED",
+        Incomplete = "E_INCOMPLETE",
+        BadDisclosure = "E_BAD_DISCLOSURE",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[error("{code}: {message}")]
+pub struct Failure {
+    pub code: Code,
+    pub message: String,
+}
+
+impl Code {
+    pub fn because(self, message: impl Into<String>) -> Failure {
+        Failure { code: self, message: message.into() }
+    }
+
+    /// Fails with this code unless `holds`.
+    pub fn unless(self, holds: bool, message: impl Into<String>) -> Result<(), Failure> {
+        if holds { Ok(()) } else { Err(self.because(message)) }
+    }
+}
+
+pub(super) fn parse<T: Serialize + DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T, Failure> {
+    canonical::parse(bytes).map_err(|error| Code::Malformed.because(format!("In {what}: {error}.")))
+}
+
+/// A refusal tells a caller what to do next. An auditor is told what was wrong.
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        use Refusal::*;
+        match refusal {
+            Forbidden(..) | NotYours(_) => Code::RoleForbidden.because(refusal.to_string()),
+            ToolUnavailable(tool, _) => Code::IllegalTransition.because(format!("{tool} was not on offer.")),
+            WrongState(kind, state) => Code::IllegalTransition.because(format!("{kind} cannot follow {state}.")),
+            Inconclusive => Code::IllegalTransition.because("An inconclusive attempt was certified."),
+            StaleEpoch(_) | WrongLifecycle(_) | Illegal(_) | LedgerFull => {
+                Code::IllegalTransition.because(refusal.to_string())
+            }
+            Mismatch(what) => Code::BindingMismatch.because(format!("It names the wrong {what}.")),
+            StaleRevision(_) => Code::BindingMismatch.because("It names the wrong revision of the memory."),
+            Expired => Code::BadTiming.because("The proposal had expired."),
+            Timing(why) => Code::BadTiming.because(why),
+            WrongVerdict => Code::VerdictMismatch.because(refusal.to_string()),
+            Involved => Code::SeparationOfDuties.because("The reviewer took part in the work under review."),
+            ApprovedTwice => Code::SeparationOfDuties.because("One person gave both approvals."),
+            Assertion(_) => Code::BadAssertion.because(refusal.to_string()),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The signed manifest: a compact JWS, small enough for a key service to sign whole.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Code, Failure, Trust, TrustedKey, failure::parse};
+use crate::{
+    Bytes, Digest, IncidentId, TenantId, Timestamp,
+    canonical::{self, Label},
+    passkey::verify_ed25519,
+};
+
+pub const FORMAT: u32 = 1;
+const ALGORITHM: &str = "Ed25519";
+const TYPE: &str = "countersign-receipt";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format: u32,
+    pub tenant: TenantId,
+    pub incident: IncidentId,
+    /// The tenant's receipts are numbered and linked, so that a missing one shows.
+    pub number: u32,
+    pub previous: Option<Digest>,
+    /// This incident's receipt before this one.
+    pub supersedes: Option<Digest>,
+    pub issued_at: Timestamp,
+    pub events: u32,
+    pub head: Digest,
+    pub index: Digest,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    alg: String,
+    kid: String,
+    typ: String,
+}
+
+impl Manifest {
+    pub fn digest(&self) -> Digest {
+        Digest::of(Label::Manifest, self)
+    }
+
+    /// The bytes to sign. The JWS is these, a dot and the signature in base64url.
+    pub fn signing_input(&self, key: &TrustedKey) -> String {
+        let header = Header { alg: ALGORITHM.into(), kid: key.thumbprint(), typ: TYPE.into() };
+        format!("{}.{}", Bytes(canonical::to_bytes(&header)), Bytes(canonical::to_bytes(self)))
+    }
+
+    /// Reads a JWS, believing nothing in its payload until a trusted key is seen to have signed it.
+    pub(super) fn open<'t>(jws: &[u8], trust: &'t Trust) -> Result<(Self, &'t TrustedKey), Failure> {
+        let not_jws = || Code::Malformed.because("receipt.jws is not a compact JWS.");
+        let jws = str::from_utf8(jws).map_err(|_| not_jws())?;
+        let parts: Vec<Bytes> = jws.splitn(4, '.').map(str::parse).collect::<Result<_, _>>().map_err(|_| not_jws())?;
+        let ([header, payload, signature], Some((signed, _))) = (parts.as_slice(), jws.rsplit_once('.')) else {
+            return Err(not_jws());
+        };
+
+        let supported = parse::<Value>("the JWS header", header)?["alg"] == ALGORITHM;
+        Code::UnsupportedAlgorithm.unless(supported, "Receipts are signed with Ed25519 and nothing else.")?;
+        let header: Header = parse("the JWS header", header)?;
+        Code::Malformed.unless(header.typ == TYPE, "This JWS is not a Countersign receipt.")?;
+        let key = trust.keys.iter().find(|key| key.thumbprint() == header.kid);
+        let key = key
+            .ok_or_else(|| Code::UntrustedKey.because("The key that signed this receipt is not in the trust file."))?;
+        let signed = verify_ed25519(&key.x, signed.as_bytes(), signature).is_some();
+        Code::BadSignature.unless(signed, "The receipt's signature is wrong.")?;
+
+        let supported = parse::<Value>("the manifest", payload)?["format"] == FORMAT;
+        Code::UnsupportedFormat.unless(supported, "This receipt has another format version. Use a newer verifier.")?;
+        let manifest: Self = parse("the manifest", payload)?;
+        // A key that is listed twice must be valid by every listing.
+        let valid = trust.keys.iter().filter(|listed| listed.x == key.x).all(|key| key.is_valid_at(manifest.issued_at));
+        Code::KeyNotValid.unless(valid, "The signing key is revoked, or was not valid when the receipt was issued.")?;
+        Ok((manifest, key))
+    }
+}

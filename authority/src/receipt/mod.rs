@@ -1,0 +1,18 @@
+//! Building a receipt, and checking one with nothing but a trust file.
+//! `docs/receipt-format.md` is the specification.
+
+mod bundle;
+mod failure;
+mod manifest;
+mod replay;
+mod story;
+mod trust;
+mod verify;
+
+pub use bundle::{Bundle, MAX_BYTES, MAX_FILES, policy_file};
+pub use failure::{Code, Failure};
+pub use manifest::{FORMAT, Manifest};
+pub use replay::{Step, replay};
+pub use story::{NOT_PROVEN, describe};
+pub use trust::{PinnedPasskey, Trust, TrustedKey};
+pub use verify::{Report, Requirements, Statements, verify};

@@ -1,0 +1,71 @@
+//! Replays a ledger through [`decide`], so that a history verifies only if it could have happened.
+
+use super::{Code, Failure, failure::parse};
+use crate::{
+    Command, Digest, Event, Head, Incident, IncidentId, Kind, Request, Standing, TenantId, canonical::Label, decide,
+};
+
+/// One event that has been replayed.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub event: Event,
+    pub command: Command,
+    pub needed_statement: bool,
+}
+
+/// Replays `lines`, asking `evidence` for each event's object and showing each step to `visit`.
+pub fn replay<'a>(
+    tenant: TenantId,
+    id: IncidentId,
+    lines: impl IntoIterator<Item = &'a [u8]>,
+    evidence: impl Fn(&Event) -> Result<&'a [u8], Failure>,
+    mut visit: impl FnMut(Step) -> Result<(), Failure>,
+) -> Result<Incident, Failure> {
+    let mut incident = Incident::unopened(tenant, id);
+    for line in lines {
+        let seq = incident.head.seq + 1;
+        let replayed = step(&mut incident, line, &evidence).and_then(&mut visit);
+        replayed.map_err(|failure| failure.code.because(format!("Event {seq}: {}", failure.message)))?;
+    }
+    Ok(incident)
+}
+
+fn step<'a>(
+    incident: &mut Incident,
+    line: &[u8],
+    evidence: impl Fn(&Event) -> Result<&'a [u8], Failure>,
+) -> Result<Step, Failure> {
+    let event: Event = parse("the ledger", line)?;
+    let unknown =
+        |_| Code::UnsupportedEvent.because(format!("{:?} is unknown here. Use a newer verifier.", event.kind));
+    let kind: Kind = event.kind.parse().map_err(unknown)?;
+    let head = incident.head;
+    let follows = (event.tenant, &event.chain) == (incident.tenant, &incident.id.to_string())
+        && (event.seq, event.previous) == (head.seq + 1, head.hash)
+        && event.at >= head.at;
+    Code::BrokenChain.unless(follows, "It does not follow the event before it.")?;
+
+    let object = evidence(&event)?;
+    Code::BindingMismatch
+        .unless(Digest::of_bytes(Label::Object, object) == event.object, "Its evidence is another event's.")?;
+    let command: Command = parse("its evidence", object)?;
+    Code::BindingMismatch.unless(command.kind() == kind, "Its evidence is of another type.")?;
+
+    let needed_statement = incident.needs_statement(kind, event.actor.role);
+    let Event { actor, assurance, signature, at, .. } = event.clone();
+    let request = Request { actor, assurance, signature, epoch: None, command, at };
+    let (next, expected) = decide(incident, &request)?;
+
+    let sides = [(&event.before, &expected.before), (&event.after, &expected.after)];
+    let place = |side: &Option<Standing>| side.as_ref().map(|standing| (standing.state, standing.epoch));
+    let agrees = sides.iter().all(|(recorded, expected)| place(recorded) == place(expected));
+    Code::IllegalTransition.unless(agrees, "It records a state or epoch that the rules do not give.")?;
+    // An older release knew fewer tools, so offering fewer is no fault.
+    let tools = |side: &Option<Standing>| side.iter().flat_map(|standing| standing.tools.clone()).collect::<Vec<_>>();
+    let permitted =
+        sides.iter().all(|(recorded, expected)| tools(recorded).iter().all(|tool| tools(expected).contains(tool)));
+    Code::WrongTools.unless(permitted, "It offers a tool that agents must not have in that state.")?;
+
+    *incident = Incident { head: Head::of(&event), ..next };
+    Ok(Step { event, command: request.command, needed_statement })
+}

@@ -1,0 +1,116 @@
+//! A history in sentences, for an auditor's report and for the room.
+
+use std::collections::BTreeMap;
+
+use super::{Step, Trust};
+use crate::{
+    Actor, Assurance, Command, Role, Sealed,
+    command::Dispatched,
+    memory::Decision,
+    verdict::{Observation, Samples},
+};
+
+pub const NOT_PROVEN: &[&str] = &[
+    "That the measurements were true: they are what the metrics source told the server.",
+    "That two accounts are two people.",
+    "That the screen showed what the passkey signed.",
+    "That nothing was revoked after this receipt was issued.",
+    "The time: every time here is the server's own.",
+];
+
+type Texts = BTreeMap<Sealed, String>;
+
+pub(super) fn tell(steps: &[Step], texts: &Texts, trust: &Trust) -> Vec<String> {
+    let sentence = |Step { event, command, needed_statement }: &Step| {
+        let backing = match (&event.signature, event.assurance) {
+            (Some(signed), _) if trust.pins(signed.statement.person, &signed.key).is_some() => {
+                " Signed with a passkey that the trust file pins."
+            }
+            (Some(_), _) => " Signed with a passkey; that it is theirs is the server's word.",
+            (_, Some(Assurance::Session)) if *needed_statement => {
+                " Only a click stands behind this; an agent could have made it."
+            }
+            (_, Some(Assurance::Console)) => " Given on the server's command line.",
+            _ => "",
+        };
+        let measured =
+            if let Command::Observe(observation) = command { measurements(observation) } else { String::new() };
+        let sentence = format!("{}  {}{measured}{backing}", event.at, describe(&event.actor, command, texts));
+        // The report goes to a terminal, and its text came from outside.
+        let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        sentence.replace(steers, " ")
+    };
+    steps.iter().map(sentence).collect()
+}
+
+/// What happened, in one sentence. Text that is not in `texts` is left out.
+pub fn describe(actor: &Actor, command: &Command, texts: &Texts) -> String {
+    let quoted = |sealed: &Sealed| match texts.get(sealed).map(|text| text.trim()) {
+        None | Some("") => ".".to_owned(),
+        Some(text) => format!(": “{text}”"),
+    };
+    let deed = match command {
+        Command::Open(opening) => format!("opened the incident on {}{}", opening.service, quoted(&opening.title)),
+        Command::Claim => "is on it.".into(),
+        Command::Propose(proposal) => format!("proposed {} on {}.", proposal.fix, proposal.fix.target),
+        Command::Approve { attempt } => format!("approved proposal {}.", attempt.short()),
+        Command::Reject { reason, .. } => format!("rejected the proposal{}", quoted(reason)),
+        Command::Expire { .. } => "let the proposal expire: it was not approved in time.".into(),
+        Command::Void { .. } => "voided the proposal: its action or checks changed in the catalogue.".into(),
+        Command::StartDispatch { .. } => "sent the approved request.".into(),
+        Command::FinishDispatch { outcome, detail, .. } => match outcome {
+            Dispatched::Done => format!("saw the action accepted{}", quoted(detail)),
+            Dispatched::Refused => format!("could not run the action{}", quoted(detail)),
+            Dispatched::Unknown => format!("could not tell whether the action ran{}", quoted(detail)),
+        },
+        Command::Attest { .. } => "attested that the action was carried out.".into(),
+        Command::AttestFix(made) => format!(
+            "attested {} on {} after the fact, with no approval{}",
+            made.fix,
+            made.fix.target,
+            quoted(&made.steps)
+        ),
+        Command::Abandon { reason, .. } => format!("abandoned the attempt{}", quoted(reason)),
+        Command::Observe(observation) => format!("measured the result: {}.", observation.verdict),
+        Command::FailToObserve { reason, .. } => format!("could not measure the result{}", quoted(reason)),
+        Command::Retry { .. } => "asked for the measurement again.".into(),
+        Command::Reschedule { window_start, .. } => format!("found no data and moved the window to {window_start}."),
+        Command::Assess { classification, .. } => format!("assessed the result as {classification}."),
+        Command::TimeOut { .. } => "stopped waiting for an assessment.".into(),
+        Command::Close { merged_into: Some(survivor), .. } => format!("merged the incident into {survivor}."),
+        Command::Close { reason, .. } => format!("closed the incident{}", quoted(reason)),
+        Command::SelfResolve { .. } => "closed the incident as self-resolved, cause unknown.".into(),
+        Command::TakeTools => "took the tools away from agents.".into(),
+        Command::ReturnTools => "gave agents their tools back.".into(),
+        Command::Review(ruling) => {
+            let ruled = match ruling.decision {
+                Decision::Certify { .. } => "certified",
+                Decision::Quarantine => "quarantined",
+                Decision::Reject => "rejected",
+                Decision::Revoke => "revoked",
+                Decision::Supersede { .. } => "superseded",
+                Decision::Expire => "expired",
+                Decision::Reopen => "reopened the review of",
+            };
+            format!("{ruled} memory {}{}", ruling.memory, quoted(&ruling.reason))
+        }
+    };
+    format!("{} {deed}", who(actor, texts))
+}
+
+fn who(actor: &Actor, texts: &Texts) -> String {
+    let name = actor.name.and_then(|name| texts.get(&name).cloned());
+    let name = name.or(actor.person.map(|person| person.to_string())).unwrap_or_default();
+    match actor.role {
+        Role::Application => "Countersign".into(),
+        Role::Agent => format!("An agent hosted by {name}"),
+        role => format!("{name} ({role})"),
+    }
+}
+
+fn measurements(observation: &Observation) -> String {
+    let last = |samples: &Samples| samples.last().cloned().flatten().unwrap_or("no data".into());
+    let series =
+        observation.readings.iter().flat_map(|reading| reading.series.iter().map(move |s| (&reading.check, s)));
+    series.map(|(check, s)| format!(" {check} went from {} to {}.", last(&s.baseline), last(&s.window))).collect()
+}

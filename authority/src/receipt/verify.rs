@@ -1,0 +1,182 @@
+//! Checks a bundle: its signature, its files, and then its whole history.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Bundle, Code, Failure, Manifest, NOT_PROVEN, Step, Trust,
+    bundle::{DISCLOSURES, EVENTS, INDEX, Index, POLICY_FILE, RECEIPT, evidence_path},
+    failure::parse,
+    replay, story,
+};
+use crate::{
+    Assurance, Command, Digest, Disclosure, Event, Kind, Sealed, State,
+    canonical::{self, Label},
+};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Requirements {
+    /// Fail if any statement has only a click or the command line behind it.
+    pub passkey: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    pub manifest: Manifest,
+    pub key: String,
+    pub state: State,
+    pub redacted: bool,
+    pub statements: Statements,
+    pub origins_pinned: bool,
+    pub story: Vec<String>,
+    pub not_proven: &'static [&'static str],
+}
+
+/// What stands behind the events that needed a statement.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Statements {
+    pub passkey: u32,
+    pub session: u32,
+    pub console: u32,
+    /// Those of `passkey` whose key the trust file pins.
+    pub pinned: u32,
+}
+
+pub fn verify(bundle: &Bundle, trust: &Trust, require: Requirements) -> Result<Report, Failure> {
+    let (manifest, key) = Manifest::open(bundle.file(RECEIPT)?, trust)?;
+    let index = check_files(bundle, &manifest)?;
+    let indexed = |path: &str| {
+        Code::MissingFile.unless(index.files.contains_key(path), format!("The index does not list {path}."))?;
+        bundle.file(path)
+    };
+    check_policy(indexed(POLICY_FILE)?)?;
+
+    let ledger = indexed(EVENTS)?.strip_suffix(b"\n");
+    let ledger = ledger.ok_or_else(|| Code::Malformed.because("events.ndjson does not end in a line feed."))?;
+    let (mut steps, mut statements) = (Vec::new(), Statements::default());
+    let evidence = |event: &Event| indexed(&evidence_path(event.seq as usize, &event.kind));
+    let incident = replay(manifest.tenant, manifest.incident, ledger.split(|byte| *byte == b'\n'), evidence, |step| {
+        statements.check(&step, trust, require)?;
+        steps.push(step);
+        Ok(())
+    })?;
+
+    let head = incident.head;
+    let whole = (head.seq, head.hash) == (manifest.events, Some(manifest.head)) && head.at <= manifest.issued_at;
+    Code::Incomplete.unless(whole, "The ledger does not end where the signed manifest says.")?;
+    Code::Incomplete
+        .unless(incident.state.is_final(), format!("The ledger stops in {}, before its end.", incident.state))?;
+    // Every event's evidence is in the index by now, so counting finds anything else.
+    Code::SurplusFile
+        .unless(index.files.len() == steps.len() + 2, "The index lists a file that no event accounts for.")?;
+
+    let texts = open_disclosures(bundle, &steps)?;
+    Ok(Report {
+        key: key.thumbprint(),
+        state: incident.state,
+        redacted: steps.iter().flat_map(own_commitments).any(|sealed| !texts.contains_key(&sealed)),
+        statements,
+        origins_pinned: !trust.origins.is_empty(),
+        story: story::tell(&steps, &texts, trust),
+        not_proven: NOT_PROVEN,
+        manifest,
+    })
+}
+
+fn check_files(bundle: &Bundle, manifest: &Manifest) -> Result<Index, Failure> {
+    Code::FileMismatch
+        .unless(bundle.index_digest()? == manifest.index, "index.json is not the one that was signed.")?;
+    let index: Index = parse(INDEX, bundle.file(INDEX)?)?;
+    for (path, digest) in &index.files {
+        let intact = Digest::of_bytes(Label::File, bundle.file(path)?) == *digest;
+        Code::FileMismatch.unless(intact, format!("{path} was changed after signing."))?;
+    }
+    for path in bundle.files.keys() {
+        let expected =
+            index.files.contains_key(path) || path == RECEIPT || path == INDEX || path.starts_with(DISCLOSURES);
+        Code::SurplusFile.unless(expected, format!("{path} is not part of this receipt."))?;
+    }
+    Ok(index)
+}
+
+/// The history is replayed against the built-in table whatever the bundle says. A laxer table
+/// still fails, as it shows a server that would have allowed more.
+fn check_policy(bytes: &[u8]) -> Result<(), Failure> {
+    #[derive(Serialize, Deserialize)]
+    struct Table {
+        rules: Vec<Row>,
+    }
+    #[derive(Serialize, Deserialize)]
+    struct Row {
+        event: String,
+        states: Vec<String>,
+        roles: Vec<String>,
+        statement: String,
+        tool: Option<String>,
+    }
+
+    for row in parse::<Table>(POLICY_FILE, bytes)?.rules {
+        let unknown =
+            |_| Code::UnsupportedEvent.because(format!("The policy has {:?}. Use a newer verifier.", row.event));
+        let rule = row.event.parse::<Kind>().map_err(unknown)?.rule();
+        let strict = row.states.iter().all(|state| state.parse().is_ok_and(|state| rule.states.contains(&state)))
+            && row.roles.iter().all(|role| role.parse().is_ok_and(|role| rule.roles.contains(&role)))
+            && row.statement == rule.statement.as_str()
+            && row.tool.as_deref() == rule.tool.map(|tool| tool.as_str());
+        Code::LaxPolicy.unless(strict, format!("The server's rule for {} allows more than it should.", row.event))?;
+    }
+    Ok(())
+}
+
+impl Statements {
+    fn check(&mut self, step: &Step, trust: &Trust, require: Requirements) -> Result<(), Failure> {
+        let mut pinned = None;
+        if let Some(signature) = &step.event.signature {
+            pinned = trust.pins(signature.statement.person, &signature.key);
+            Code::NotPinned.unless(pinned != Some(false), "The trust file pins other passkeys for this person.")?;
+            let known = trust.origins.is_empty() || trust.origins.contains(&signature.origin);
+            Code::NotPinned.unless(known, "It was signed on a site that the trust file does not list.")?;
+        }
+        let Some(assurance) = step.event.assurance.filter(|_| step.needed_statement) else { return Ok(()) };
+        let enough = assurance == Assurance::Passkey || !require.passkey;
+        Code::PasskeyRequired.unless(enough, format!("{} has no passkey signature behind it.", step.event.kind))?;
+        match assurance {
+            Assurance::Passkey => self.passkey += 1,
+            Assurance::Session => self.session += 1,
+            Assurance::Console => self.console += 1,
+        }
+        self.pinned += u32::from(pinned == Some(true));
+        Ok(())
+    }
+}
+
+fn open_disclosures(bundle: &Bundle, steps: &[Step]) -> Result<BTreeMap<Sealed, String>, Failure> {
+    let wanted: BTreeSet<_> = steps.iter().flat_map(|step| commitments(&(&step.event, &step.command))).collect();
+    let files = bundle.files.iter().filter_map(|(path, bytes)| Some((path.strip_prefix(DISCLOSURES)?, bytes)));
+    files
+        .map(|(name, bytes)| {
+            let sealed = Sealed(Digest::of_bytes(Label::Text, bytes));
+            let opens = name == format!("{}.json", sealed.0) && wanted.contains(&sealed);
+            match canonical::parse::<Disclosure>(bytes) {
+                Ok(disclosure) if opens => Ok((sealed, disclosure.value)),
+                _ => {
+                    Err(Code::BadDisclosure.because(format!("{DISCLOSURES}{name} is not text that was committed to.")))
+                }
+            }
+        })
+        .collect()
+}
+
+fn commitments(value: &impl Serialize) -> Vec<Sealed> {
+    Sealed::all_in(&serde_json::to_value(value).unwrap_or_default())
+}
+
+/// A citation's text belongs to another incident, so even a full bundle lacks it.
+fn own_commitments(step: &Step) -> Vec<Sealed> {
+    let mut command = step.command.clone();
+    if let Command::Propose(proposal) = &mut command {
+        proposal.memory = None;
+    }
+    commitments(&(&step.event, command))
+}

@@ -1,0 +1,67 @@
+//! Why a command was not accepted. Each message says what to do next.
+
+use crate::{Epoch, Kind, Role, State, Tool, memory::Lifecycle, passkey::BadAssertion};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("The role {0} cannot cause {1}.")]
+    Forbidden(Role, Kind),
+    #[error("The role {0} cannot make that change. Ask an administrator.")]
+    NotYours(Role),
+    #[error(
+        "The incident has moved on to epoch {0}. Look at it again, then repeat the call with that epoch if it still makes sense."
+    )]
+    StaleEpoch(Epoch),
+    #[error("{0} is not on offer. {1} Use one of available_tools.")]
+    ToolUnavailable(Tool, &'static str),
+    #[error("{0} is not possible while the incident is {1}. Look at it again for the next step.")]
+    WrongState(Kind, State),
+    #[error("That ruling is not possible while the memory is {0}.")]
+    WrongLifecycle(Lifecycle),
+    #[error("{0}")]
+    Illegal(&'static str),
+    #[error("That is not the current {0}. Look at the incident again and use the one it shows.")]
+    Mismatch(&'static str),
+    #[error("The memory has moved on to revision {0}. Read it again before you decide.")]
+    StaleRevision(u32),
+    #[error("The proposal has expired. A new one is needed.")]
+    Expired,
+    #[error("{0}")]
+    Timing(&'static str),
+    #[error("The verdict does not follow from the measurements.")]
+    WrongVerdict,
+    #[error("You took part in this work, so someone else must review it.")]
+    Involved,
+    #[error("You have already approved this. It needs a second, different person.")]
+    ApprovedTwice,
+    #[error("An inconclusive attempt proves nothing, so it cannot be certified. Quarantine or reject it.")]
+    Inconclusive,
+    #[error("The passkey signature was not accepted: {0}.")]
+    Assertion(#[from] BadAssertion),
+    #[error("This incident's ledger is nearly full. Close it and declare a new one.")]
+    LedgerFull,
+}
+
+impl Refusal {
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Forbidden(..) | Self::NotYours(_) => "ROLE_FORBIDDEN",
+            Self::StaleEpoch(_) => "STALE_EPOCH",
+            Self::ToolUnavailable(..) => "TOOL_UNAVAILABLE",
+            Self::WrongState(..) | Self::WrongLifecycle(_) | Self::Illegal(_) => "ILLEGAL_TRANSITION",
+            Self::Mismatch(_) => "DIGEST_MISMATCH",
+            Self::StaleRevision(_) => "STALE_REVISION",
+            Self::Expired => "PROPOSAL_EXPIRED",
+            Self::Timing(_) => "BAD_TIMING",
+            Self::WrongVerdict => "VERDICT_MISMATCH",
+            Self::Involved | Self::ApprovedTwice => "SEPARATION_OF_DUTIES",
+            Self::Inconclusive => "INCONCLUSIVE_OUTCOME",
+            Self::Assertion(_) => "BAD_ASSERTION",
+            Self::LedgerFull => "LEDGER_FULL",
+        }
+    }
+}
+
+pub(crate) fn require<E>(holds: bool, otherwise: E) -> Result<(), E> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}

@@ -1,0 +1,144 @@
+//! A tenant's own chain: its people, their passkeys, its tokens, catalogue and imported documents.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Assurance, Digest, Event, Head, MemoryId, PersonId, Refusal, Request, Role, Sealed, TenantId, Timestamp, TokenId,
+    memory::{Memory, Ruling},
+    passkey::PublicKey,
+    refusal::require,
+    words,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Change {
+    PersonAdded {
+        person: PersonId,
+        name: Sealed,
+        roles: BTreeSet<Role>,
+    },
+    /// `replacing` revokes the person's passkeys, for one that was lost.
+    PersonInvited {
+        person: PersonId,
+        replacing: bool,
+        expires_at: Timestamp,
+    },
+    /// Lets a person sign in through the identity provider, under this address.
+    EmailSet {
+        person: PersonId,
+        email: Sealed,
+    },
+    RolesSet {
+        person: PersonId,
+        roles: BTreeSet<Role>,
+    },
+    PersonDisabled {
+        person: PersonId,
+    },
+    PersonEnabled {
+        person: PersonId,
+    },
+    /// A first passkey, from an invitation.
+    PasskeyEnrolled {
+        person: PersonId,
+        key: PublicKey,
+        active: bool,
+    },
+    /// A further passkey, vouched for by one that the person already has.
+    PasskeyAdded {
+        person: PersonId,
+        key: PublicKey,
+        credential: crate::Bytes,
+    },
+    PasskeyActivated {
+        person: PersonId,
+        fingerprint: Digest,
+    },
+    PasskeyRevoked {
+        person: PersonId,
+        fingerprint: Digest,
+    },
+    TokenIssued {
+        token: TokenId,
+        name: Sealed,
+        scope: TokenScope,
+        owner: PersonId,
+        expires_at: Timestamp,
+    },
+    TokenRevoked {
+        token: TokenId,
+    },
+    CatalogApplied {
+        digest: Digest,
+    },
+    DocumentImported {
+        memory: MemoryId,
+        digest: Digest,
+    },
+    #[serde(untagged)]
+    Review(Ruling),
+}
+
+words! {
+    pub enum TokenScope {
+        /// Reads incidents and calls tools.
+        Agent = "agent",
+        /// Delivers alerts, and reads nothing.
+        Intake = "intake",
+        /// Reads incidents and downloads receipts.
+        Auditor = "auditor",
+    }
+}
+
+impl Change {
+    pub fn name(&self) -> String {
+        let json = serde_json::to_value(self).unwrap_or_default();
+        json["type"].as_str().unwrap_or_default().to_owned()
+    }
+
+    fn permits(&self, role: Role, person: Option<PersonId>) -> bool {
+        match self {
+            // The identity provider's groups become roles when a person signs in.
+            Self::PersonAdded { .. } | Self::RolesSet { .. } => matches!(role, Role::Administrator | Role::Application),
+            Self::PasskeyEnrolled { .. } => role == Role::Application,
+            Self::PasskeyAdded { person: owner, .. } => role.is_human() && person == Some(*owner),
+            Self::PasskeyRevoked { person: owner, .. } => {
+                role == Role::Administrator || (role.is_human() && person == Some(*owner))
+            }
+            Self::DocumentImported { .. } => role.is_human() && person.is_some(),
+            Self::Review(ruling) => ruling.decision.kind().rule().roles.contains(&role),
+            _ => role == Role::Administrator,
+        }
+    }
+}
+
+/// Accepts or refuses a change, and gives the event that records it. A ruling is applied to
+/// `memory`, the imported document that it is about.
+pub fn decide(
+    tenant: TenantId,
+    head: &Head,
+    request: &Request<Change>,
+    memory: Option<&mut Memory>,
+) -> Result<Event, Refusal> {
+    let (change, actor) = (&request.command, &request.actor);
+    // Whoever has the server's command line need not be anyone yet: someone must add the first person.
+    let coherent = actor.is_coherent(request.assurance) || request.assurance == Some(Assurance::Console);
+    require(coherent && change.permits(actor.role, actor.person), Refusal::NotYours(actor.role))?;
+
+    let event = head.draft(tenant, tenant.to_string(), &change.name(), request);
+    event.check_signature(None)?;
+    match change {
+        Change::Review(ruling) => memory.ok_or(Refusal::Mismatch("memory"))?.apply(ruling, actor, event.at)?,
+        Change::PersonAdded { roles, .. } | Change::RolesSet { roles, .. } => {
+            require(
+                roles.iter().all(|role| role.is_human()),
+                Refusal::Illegal("A person can be an operator, reviewer, auditor or administrator."),
+            )?;
+        }
+        _ => {}
+    }
+    Ok(event)
+}

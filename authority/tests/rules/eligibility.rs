@@ -1,0 +1,94 @@
+//! Which memories may be recommended.
+
+use authority::{
+    eligibility::{Candidate, Code, Situation, assess, in_range, recommend},
+    memory::{Lifecycle, Memory, Outcome},
+    *,
+};
+
+const NOW: i64 = 1_000;
+
+fn certified(outcome: Outcome) -> Memory {
+    Memory { state: Lifecycle::Certified, ..Memory::new([1; 10].into(), Digest([1; 32]), outcome, [].into()) }
+}
+
+fn situation() -> Situation<'static> {
+    Situation { tenant: [1; 10].into(), service: "checkout", version: Some("4.2.0"), now: Timestamp::from_millis(NOW) }
+}
+
+fn candidate(memory: &Memory) -> Candidate<'_> {
+    Candidate { tenant: [1; 10].into(), memory, service: Some("checkout"), version: Some("4.0.3"), known_failed: false }
+}
+
+fn codes(candidate: Candidate) -> (bool, Vec<&'static str>) {
+    let eligibility = assess(&candidate, &situation()).unwrap();
+    (eligibility.is_eligible(), eligibility.codes.iter().map(|code| code.as_str()).collect())
+}
+
+#[test]
+fn only_a_certified_recovery_on_a_compatible_version_is_eligible() {
+    let good = certified(Outcome::Recovered);
+    assert_eq!(codes(candidate(&good)), (true, vec![]));
+    assert_eq!(codes(Candidate { version: Some("9f2c1ab"), ..candidate(&good) }), (true, vec!["VERSION_UNVERIFIED"]));
+    assert_eq!(
+        codes(Candidate { version: Some("3.9.1"), ..candidate(&good) }),
+        (false, vec!["SERVICE_VERSION_MISMATCH"])
+    );
+    assert_eq!(codes(Candidate { service: Some("search"), ..candidate(&good) }), (false, vec!["SERVICE_MISMATCH"]));
+    assert_eq!(codes(Candidate { known_failed: true, ..candidate(&good) }), (false, vec!["KNOWN_FAILED_OUTCOME"]));
+    assert_eq!(
+        codes(candidate(&Memory { versions: Some("<4.1".into()), ..good })),
+        (false, vec!["SERVICE_VERSION_MISMATCH"])
+    );
+    assert_eq!(codes(candidate(&certified(Outcome::NotRecovered))), (false, vec!["KNOWN_FAILED_OUTCOME"]));
+    assert_eq!(codes(candidate(&certified(Outcome::Inconclusive))), (false, vec!["INCONCLUSIVE_OUTCOME"]));
+    assert_eq!(codes(candidate(&certified(Outcome::Unmeasured))), (false, vec!["UNMEASURED_OUTCOME"]));
+}
+
+#[test]
+fn every_other_lifecycle_is_refused_by_name_and_unreadable() {
+    for &state in Lifecycle::ALL.iter().filter(|state| **state != Lifecycle::Certified) {
+        let memory = Memory { state, ..certified(Outcome::Recovered) };
+        let eligibility = assess(&candidate(&memory), &situation()).unwrap();
+        assert_eq!(eligibility.codes[0].as_str(), format!("LIFECYCLE_{state}"));
+        assert!(!eligibility.is_eligible() && !eligibility.is_readable());
+    }
+}
+
+#[test]
+fn an_expiry_holds_before_any_job_records_it() {
+    let until = |end| Memory { expires_at: Some(Timestamp::from_millis(end)), ..certified(Outcome::Recovered) };
+    assert_eq!(codes(candidate(&until(NOW))), (false, vec!["LIFECYCLE_EXPIRED"]));
+    assert_eq!(codes(candidate(&until(NOW + 1))), (true, vec![]));
+}
+
+#[test]
+fn another_tenants_memory_does_not_exist() {
+    assert_eq!(
+        assess(&Candidate { tenant: [2; 10].into(), ..candidate(&certified(Outcome::Recovered)) }, &situation()),
+        None
+    );
+}
+
+#[test]
+fn the_most_similar_eligible_candidate_is_recommended() {
+    let (yes, no) =
+        (eligibility::Eligibility { codes: vec![] }, eligibility::Eligibility { codes: vec![Code::KnownFailed] });
+    assert_eq!(recommend([(0.9, &no), (0.5, &yes), (0.8, &yes), (0.8, &yes)]), Some(2));
+    assert_eq!(recommend([(0.9, &no)]), None);
+}
+
+#[test]
+fn versions_are_read_as_teams_write_them() {
+    for (version, expected) in [
+        ("v4.2", Some(true)),
+        ("4.2.1-rc1", Some(true)),
+        ("4.2.1+build.7", Some(true)),
+        ("4.2.1.77", Some(true)),
+        ("5.0.0", Some(false)),
+        ("1842", None),
+        ("main-9f2c1ab", None),
+    ] {
+        assert_eq!(in_range(">=4.1, <5", version), expected, "{version}");
+    }
+}

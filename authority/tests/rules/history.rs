@@ -1,0 +1,378 @@
+//! Builds incident histories, and receipts for them. Everything here is deterministic.
+
+use authority::{
+    command::{Dispatched, Opening},
+    memory::{Decision, Ruling},
+    passkey::{Assertion, Ed25519, P256, PublicKey, rp_id},
+    proposal::{AttestedFix, Execution, Fix, Param, Proposal, Risk},
+    receipt::{Bundle, FORMAT, Manifest, Trust, TrustedKey, policy_file},
+    statement::{Act, Signature, Statement},
+    verdict::{AlertSummary, Check, Comparison, Observation, Reading, Recovery, Series},
+    *,
+};
+use ed25519_dalek::{Signer, SigningKey};
+use sha2::{Digest as _, Sha256};
+
+pub const ORIGIN: &str = "https://countersign.example.com";
+pub const HOST: u8 = 1;
+pub const OPERATOR: u8 = 2;
+pub const REVIEWER: u8 = 3;
+pub const FIRING: AlertSummary = AlertSummary { firing: 1, stale: 0, resolved: 0, last_resolved_at: None };
+
+pub fn person(number: u8) -> PersonId {
+    [number; 10].into()
+}
+
+/// Signs the test vectors. Its secret is on this line, so nothing real may trust it.
+pub fn test_key() -> SigningKey {
+    SigningKey::from_bytes(&[7; 32])
+}
+
+pub fn trust() -> Trust {
+    Trust { keys: vec![TrustedKey::new(test_key().verifying_key())], ..Trust::default() }
+}
+
+/// A software authenticator. Even numbers sign with ES256 and odd ones with EdDSA.
+#[derive(Clone, Copy)]
+pub struct Passkey {
+    pub number: u8,
+    pub origin: &'static str,
+    pub flags: u8,
+}
+
+impl Passkey {
+    pub fn of(number: u8) -> Self {
+        Self { number, origin: ORIGIN, flags: 0x05 }
+    }
+
+    fn es256(self) -> Option<p256::ecdsa::SigningKey> {
+        self.number.is_multiple_of(2).then(|| p256::ecdsa::SigningKey::from_slice(&[self.number; 32]).unwrap())
+    }
+
+    pub fn public(self) -> PublicKey {
+        match self.es256() {
+            Some(key) => {
+                let point = key.verifying_key().to_sec1_point(false);
+                PublicKey::Es256 {
+                    crv: P256::Curve,
+                    x: Bytes::of(point.x().unwrap()),
+                    y: Bytes::of(point.y().unwrap()),
+                }
+            }
+            None => PublicKey::EdDsa {
+                crv: Ed25519::Curve,
+                x: Bytes::of(SigningKey::from_bytes(&[self.number; 32]).verifying_key()),
+            },
+        }
+    }
+
+    pub fn sign(self, statement: Statement) -> Signature {
+        let challenge = Bytes::of(statement.digest().0);
+        let client_data = format!(r#"{{"type":"webauthn.get","challenge":"{challenge}","origin":"{}"}}"#, self.origin);
+        let authenticator_data = [&Sha256::digest(rp_id(self.origin))[..], &[self.flags, 0, 0, 0, 1]].concat();
+        let message = [&authenticator_data[..], &Sha256::digest(&client_data)[..]].concat();
+        let value = match self.es256() {
+            Some(key) => Bytes::of(Signer::<p256::ecdsa::Signature>::sign(&key, &message).to_der()),
+            None => Bytes::of(SigningKey::from_bytes(&[self.number; 32]).sign(&message).to_bytes()),
+        };
+        let assertion =
+            Assertion { authenticator_data: Bytes(authenticator_data), client_data: Bytes::of(client_data), value };
+        Signature { statement, key: self.public(), rp_id: rp_id(ORIGIN).into(), origin: ORIGIN.into(), assertion }
+    }
+}
+
+#[derive(Clone)]
+pub struct History {
+    pub incident: Incident,
+    pub steps: Vec<(Event, Command)>,
+    pub texts: Vec<Disclosure>,
+    pub now: Timestamp,
+    pub passkeys: bool,
+}
+
+impl History {
+    pub fn unopened() -> Self {
+        let incident = Incident::unopened([0xaa; 10].into(), [0xbb; 10].into());
+        Self { incident, steps: vec![], texts: vec![], now: Timestamp::from_millis(1_772_445_600_000), passkeys: false }
+    }
+
+    pub fn opened() -> Self {
+        Self::unopened().then(&[Kind::Open])
+    }
+
+    pub fn with_passkeys(self) -> Self {
+        Self { passkeys: true, ..self }
+    }
+
+    /// Plays each command in its usual form, from its usual role, as soon as it may come.
+    pub fn then(mut self, kinds: &[Kind]) -> Self {
+        for &kind in kinds {
+            let command = self.command(kind);
+            self = self.play(command);
+        }
+        self
+    }
+
+    pub fn play(mut self, command: Command) -> Self {
+        self.wait_for(command.kind());
+        let request = self.usual(command);
+        self.submit(request).unwrap();
+        self
+    }
+
+    pub fn usual(&mut self, command: Command) -> Request {
+        let role = command.kind().rule().roles[0];
+        let number = match role {
+            Role::Agent => HOST,
+            Role::Reviewer => REVIEWER,
+            _ => OPERATOR,
+        };
+        self.request(role, number, command)
+    }
+
+    pub fn wait_for(&mut self, kind: Kind) {
+        self.now = self.now.plus_seconds(1);
+        if let (Kind::Expire | Kind::Observe | Kind::TimeOut, Some((_, due))) = (kind, self.incident.duty()) {
+            self.now = self.now.max(due);
+        }
+    }
+
+    pub fn submit(&mut self, request: Request) -> Result<(), Refusal> {
+        let (next, event) = decide(&self.incident, &request)?;
+        self.incident = next;
+        self.steps.push((event, request.command));
+        Ok(())
+    }
+
+    pub fn request(&mut self, role: Role, number: u8, command: Command) -> Request {
+        let mut request = Request::by_application(command, self.now);
+        if role == Role::Application {
+            return request;
+        }
+        let channel = if role == Role::Agent { Channel::WebMcp } else { Channel::Browser };
+        let name = Some(self.seal(&format!("Test person {number}")));
+        request.actor = Actor { role, channel, person: Some(person(number)), token: None, name };
+        request.assurance = role.is_human().then_some(Assurance::Session);
+        if self.passkeys && self.incident.needs_statement(request.command.kind(), role) {
+            request.assurance = Some(Assurance::Passkey);
+            request.signature = Some(Passkey::of(number).sign(self.statement(number, &request.command)));
+        }
+        request
+    }
+
+    pub fn statement(&self, number: u8, command: &Command) -> Statement {
+        let epoch = (!matches!(command, Command::Review(_))).then_some(self.incident.epoch);
+        let act = Act {
+            chain: self.incident.id.to_string(),
+            kind: command.kind().to_string(),
+            object: command.digest(),
+            epoch,
+        };
+        let (nonce, expires_at) = (format!("nonce-{}", self.steps.len()), self.now.plus_seconds(120));
+        Statement { tenant: self.incident.tenant, person: person(number), nonce, expires_at, acts: vec![act] }
+    }
+
+    pub fn seal(&mut self, text: &str) -> Sealed {
+        self.texts.push(Disclosure { salt: Bytes::of(&Sha256::digest(text)[..16]), value: text.into() });
+        self.texts.last().unwrap().commitment()
+    }
+
+    pub fn attempt(&self) -> Digest {
+        self.incident.attempt.as_ref().map_or(Digest([0; 32]), |attempt| attempt.digest)
+    }
+
+    fn fix() -> Fix {
+        let params = [("limit".to_owned(), Param::Integer(16))].into();
+        Fix { target: "checkout".into(), version: Some("4.2.0".into()), action: "reduce_concurrency".into(), params }
+    }
+
+    pub fn recovery(&mut self) -> Recovery {
+        let (title, query) = (self.seal("p99 latency, seconds"), self.seal("checkout_latency_p99_seconds"));
+        let check = Check {
+            name: "latency".into(),
+            title,
+            query,
+            passes: Comparison::Below,
+            threshold: "0.5".parse().unwrap(),
+        };
+        Recovery { settle_seconds: 30, window_seconds: 60, step_seconds: 30, checks: vec![check] }
+    }
+
+    pub fn proposal(&mut self) -> Proposal {
+        Proposal {
+            tenant: self.incident.tenant,
+            incident: self.incident.id,
+            epoch: self.incident.epoch,
+            fix: Self::fix(),
+            definition: Some(Digest([1; 32])),
+            snapshot: self.seal(r#"{"title":"Reduce concurrency"}"#),
+            risk: Risk::Low,
+            approvers: 1,
+            execution: Execution::Request { request: self.seal(r#"{"method":"POST"}"#), timeout_seconds: 10 },
+            rationale: self.seal("The pool is saturated. Größe 𝄞 \u{2028} \"quoted\""),
+            evidence: vec![],
+            memory: None,
+            recovery: self.recovery(),
+            alerts: FIRING,
+            expires_at: self.now.plus_seconds(900),
+        }
+    }
+
+    pub fn propose(mut self, change: impl FnOnce(&mut Proposal, &mut Self)) -> Self {
+        let mut proposal = self.proposal();
+        change(&mut proposal, &mut self);
+        self.play(Command::Propose(proposal.into()))
+    }
+
+    pub fn propose_manual(self) -> Self {
+        self.propose(|proposal, history| {
+            proposal.execution = Execution::Manual { steps: history.seal("Drain the pool.") }
+        })
+    }
+
+    pub fn finish(&mut self, outcome: Dispatched) -> Command {
+        Command::FinishDispatch { attempt: self.attempt(), outcome, detail: self.seal("The target answered.") }
+    }
+
+    /// An observation whose samples really give `verdict`.
+    pub fn observation(&mut self, verdict: Verdict) -> Observation {
+        let after = match verdict {
+            Verdict::Recovered => "0.21",
+            Verdict::NotRecovered => "1.9",
+            Verdict::Inconclusive => "NaN",
+        };
+        let series = Series {
+            labels: self.seal("{}"),
+            baseline: vec![Some("2.4".into()); 3],
+            window: vec![Some(after.into()); 3],
+        };
+        Observation {
+            id: [self.steps.len() as u8; 10].into(),
+            attempt: self.attempt(),
+            window_start: self.incident.attempt.as_ref().and_then(|attempt| attempt.window_start).unwrap_or_default(),
+            readings: vec![Reading { check: "latency".into(), partial: false, series: vec![series] }],
+            alerts: FIRING,
+            verdict,
+            assess_by: self.now.plus_seconds(600),
+        }
+    }
+
+    pub fn observe(mut self, verdict: Verdict) -> Self {
+        let observation = self.observation(verdict);
+        self.play(Command::Observe(observation))
+    }
+
+    /// A ruling on the newest memory.
+    pub fn ruling(&mut self, decision: Decision) -> Command {
+        let newest = self.incident.memories.last().map(|memory| (memory.id, memory.digest, memory.revision));
+        let (memory, digest, revision) = newest.unwrap_or(([0; 10].into(), Digest([0; 32]), 1));
+        Command::Review(Ruling { memory, digest, revision, reason: self.seal("I read the chart."), decision })
+    }
+
+    /// The command of this kind that fits the incident best.
+    pub fn command(&mut self, kind: Kind) -> Command {
+        let (attempt, reason) = (self.attempt(), self.seal("It is not needed."));
+        let measured = self.incident.attempt.as_ref().and_then(|attempt| attempt.measured);
+        let observation = measured.map_or([0; 10].into(), |measured| measured.id);
+        let memory = [0xc0 + self.incident.memories.len() as u8; 10].into();
+        match kind {
+            Kind::Open => Command::Open(Opening {
+                service: "checkout".into(),
+                alert: self.seal("HighLatency"),
+                scope: self.seal("{}"),
+                title: self.seal("Checkout is slow"),
+                severity: Severity::Critical,
+                alerts: FIRING,
+                recurrence_of: None,
+            }),
+            Kind::Claim => Command::Claim,
+            Kind::Propose => Command::Propose(self.proposal().into()),
+            Kind::Approve => Command::Approve { attempt },
+            Kind::Reject => Command::Reject { attempt, reason },
+            Kind::Expire => Command::Expire { attempt },
+            Kind::Void => Command::Void { attempt },
+            Kind::StartDispatch => Command::StartDispatch { attempt, request: self.seal(r#"{"method":"POST"}"#) },
+            Kind::FinishDispatch => self.finish(Dispatched::Done),
+            Kind::Attest => Command::Attest { attempt },
+            Kind::AttestFix => {
+                let (steps, recovery) = (self.seal("Lowered it from a terminal."), self.recovery());
+                Command::AttestFix(AttestedFix { fix: Self::fix(), steps, acted_at: self.now, recovery })
+            }
+            Kind::Abandon => Command::Abandon { attempt, reason },
+            Kind::Observe => Command::Observe(self.observation(Verdict::Recovered)),
+            Kind::FailToObserve => Command::FailToObserve { attempt, reason },
+            Kind::Retry => Command::Retry { attempt },
+            Kind::Reschedule => Command::Reschedule { attempt, window_start: self.now.plus_seconds(60) },
+            Kind::Assess => Command::Assess {
+                observation,
+                classification: Verdict::Recovered,
+                rationale: self.seal("Latency fell."),
+                memory,
+            },
+            Kind::TimeOut => Command::TimeOut { observation, memory },
+            Kind::Close => Command::Close { reason, alerts: FIRING, merged_into: None },
+            Kind::SelfResolve => Command::SelfResolve {
+                alerts: AlertSummary { firing: 0, stale: 0, resolved: 1, last_resolved_at: Some(self.now) },
+            },
+            Kind::TakeTools => Command::TakeTools,
+            Kind::ReturnTools => Command::ReturnTools,
+            Kind::Certify => {
+                self.ruling(Decision::Certify { versions: Some("4.x".into()), expires_at: None, tie: None })
+            }
+            Kind::Quarantine => self.ruling(Decision::Quarantine),
+            Kind::RejectMemory => self.ruling(Decision::Reject),
+            Kind::Revoke => self.ruling(Decision::Revoke),
+            Kind::Supersede => self.ruling(Decision::Supersede { by: [0xee; 10].into() }),
+            Kind::ExpireMemory => self.ruling(Decision::Expire),
+            Kind::Reopen => self.ruling(Decision::Reopen),
+        }
+    }
+
+    /// From a proposal to the start of its observation.
+    pub fn run_a_fix(self) -> Self {
+        self.then(&[Kind::Propose, Kind::Approve, Kind::StartDispatch, Kind::FinishDispatch])
+    }
+
+    /// The whole story: proposed, approved, run, recovered, assessed and certified.
+    pub fn tell_the_story(self) -> Self {
+        self.run_a_fix().then(&[Kind::Observe, Kind::Assess, Kind::Certify])
+    }
+
+    pub fn unsigned(&self) -> Bundle {
+        let entries: Vec<_> = self.steps.iter().map(|(event, command)| Entry::new(event, command)).collect();
+        Bundle::of_ledger(&entries, policy_file())
+    }
+
+    pub fn manifest(&self, bundle: &Bundle) -> Manifest {
+        let head = Head::of(&self.steps.last().unwrap().0);
+        Manifest {
+            format: FORMAT,
+            tenant: self.incident.tenant,
+            incident: self.incident.id,
+            number: 1,
+            previous: None,
+            supersedes: None,
+            issued_at: self.now,
+            events: self.steps.len() as u32,
+            head: head.hash.unwrap(),
+            index: bundle.index_digest().unwrap(),
+        }
+    }
+
+    pub fn redacted(&self) -> Bundle {
+        let bundle = self.unsigned();
+        sign(&self.manifest(&bundle), bundle, &test_key())
+    }
+
+    pub fn full(&self) -> Bundle {
+        let (mut bundle, used) = (self.redacted(), Sealed::all_in(&serde_json::to_value(&self.steps).unwrap()));
+        self.texts.iter().filter(|text| used.contains(&text.commitment())).for_each(|text| bundle.disclose(text));
+        bundle
+    }
+}
+
+pub fn sign(manifest: &Manifest, mut bundle: Bundle, key: &SigningKey) -> Bundle {
+    let input = manifest.signing_input(&TrustedKey::new(key.verifying_key()));
+    bundle.attach_receipt(&format!("{input}.{}", Bytes::of(key.sign(input.as_bytes()).to_bytes())));
+    bundle
+}

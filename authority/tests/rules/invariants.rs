@@ -1,0 +1,158 @@
+//! Random command sequences, judged by an account of the invariants that reads only the ledger.
+
+use std::collections::BTreeSet;
+
+use authority::{
+    command::Dispatched,
+    memory::{Lifecycle, Outcome},
+    proposal::Execution,
+    receipt::{Requirements, verify},
+    *,
+};
+use fastrand::Rng;
+
+use crate::history::*;
+
+/// Mostly commands that fit, so that histories go deep; sometimes anything, from anyone.
+fn random_request(history: &mut History, random: &mut Rng) -> Request {
+    let state = history.incident.state;
+    let fitting: Vec<_> = Kind::ALL.iter().filter(|kind| kind.rule().states.contains(&state)).collect();
+    let pressing: Vec<_> =
+        fitting.iter().copied().filter(|kind| kind.rule().states != State::ALL && **kind != Kind::Close).collect();
+    let kind = *match random.u8(..10) {
+        0 => random.choice(Kind::ALL),
+        1..4 => random.choice(fitting),
+        _ => random.choice(pressing).or(random.choice(fitting)),
+    }
+    .unwrap();
+
+    let mut command = match kind {
+        Kind::FinishDispatch => history.finish(*random.choice(Dispatched::ALL).unwrap()),
+        Kind::Observe => Command::Observe(history.observation(*random.choice(Verdict::ALL).unwrap())),
+        _ => history.command(kind),
+    };
+    let (cheat, wrong) = (random.u8(..8) == 0, Digest([0xff; 32]));
+    match &mut command {
+        Command::Propose(proposal) => {
+            proposal.approvers = 1 + u32::from(random.u8(..4) == 0);
+            if random.u8(..4) == 0 {
+                proposal.execution = Execution::Manual { steps: proposal.rationale };
+            }
+        }
+        Command::Approve { attempt } if cheat => *attempt = wrong,
+        Command::StartDispatch { request, .. } if cheat => *request = Sealed(wrong),
+        Command::Observe(observation) if cheat => observation.verdict = Verdict::Recovered,
+        _ => {}
+    }
+    if random.u8(..8) > 0 {
+        history.wait_for(kind);
+    }
+    let roles = if random.u8(..6) == 0 { Role::ALL } else { kind.rule().roles };
+    let role = *random.choice(roles).unwrap();
+    history.request(role, random.u8(1..=4), command)
+}
+
+fn check_invariants(history: &History) {
+    let (mut proposal, mut approvers, mut sent) = (None, BTreeSet::new(), false);
+    let (mut involved, mut involved_in_memory) = (BTreeSet::new(), std::collections::BTreeMap::new());
+
+    for (event, command) in &history.steps {
+        let (role, person, after) = (event.actor.role, event.actor.person, event.after.as_ref().unwrap());
+        if role == Role::Agent {
+            assert!(
+                matches!(command, Command::Propose(_) | Command::Assess { .. }),
+                "an agent only proposes and assesses"
+            );
+            assert!(event.before.as_ref().unwrap().tools.contains(&command.kind().rule().tool.unwrap().to_string()));
+        }
+        assert!(
+            after.tools.is_empty() || after.state.owner() == Owner::Agent,
+            "tools are offered only on the agent's turn"
+        );
+        if let Some(before) = &event.before {
+            let moved = before.state != after.state || matches!(command, Command::TakeTools | Command::ReturnTools);
+            assert_eq!(after.epoch.0, before.epoch.0 + u32::from(moved));
+        }
+
+        match command {
+            Command::Propose(new) => {
+                (proposal, approvers, sent, involved) = (Some((event.object, new)), [].into(), false, [person].into())
+            }
+            Command::AttestFix(_) => (proposal, involved) = (None, [person].into()),
+            Command::Approve { attempt } => {
+                assert_eq!(*attempt, proposal.unwrap().0, "an approval names the proposal");
+                approvers.insert(person);
+                involved.insert(person);
+            }
+            Command::StartDispatch { request: running, .. } => {
+                let approved = proposal.unwrap().1;
+                assert!(
+                    matches!(approved.execution, Execution::Request { request, .. } if request == *running),
+                    "what runs was approved"
+                );
+                assert_eq!(approvers.len(), approved.approvers as usize);
+                assert!(!std::mem::replace(&mut sent, true), "one approval starts it once");
+            }
+            Command::Attest { .. } => drop(involved.insert(person)),
+            Command::Observe(observation) => {
+                assert_eq!(role, Role::Application);
+                let passed =
+                    observation.readings[0].series[0].window.iter().all(|sample| sample.as_deref() == Some("0.21"));
+                assert_eq!(observation.verdict == Verdict::Recovered, passed, "the measurements give the verdict");
+            }
+            Command::Assess { memory, .. } | Command::TimeOut { memory, .. } => {
+                drop(involved_in_memory.insert(*memory, involved.clone()))
+            }
+            Command::Review(ruling) => {
+                assert!(!involved_in_memory[&ruling.memory].contains(&person), "nobody reviews their own work")
+            }
+            _ => {}
+        }
+    }
+    for memory in &history.incident.memories {
+        assert_ne!((memory.state, memory.outcome), (Lifecycle::Certified, Outcome::Inconclusive));
+    }
+}
+
+/// Takes the shortest way to a final state, which shows that no history gets stuck.
+fn finish(mut history: History) -> History {
+    while !history.incident.state.is_final() {
+        let (kind, role) = match history.incident.state {
+            State::Investigating => (Kind::Close, Role::Operator),
+            State::AwaitingApproval => (Kind::Reject, Role::Operator),
+            State::Executing if history.incident.attempt.as_ref().unwrap().dispatched_at.is_none() => {
+                (Kind::Void, Role::Application)
+            }
+            State::Executing => (Kind::FinishDispatch, Role::Application),
+            State::PostcheckReady => (Kind::TimeOut, Role::Application),
+            State::PendingReview => (Kind::Certify, Role::Reviewer),
+            _ => (Kind::Abandon, Role::Operator),
+        };
+        let command = history.command(kind);
+        history.wait_for(kind);
+        let request = history.request(role, 9, command);
+        history.submit(request).unwrap();
+    }
+    history
+}
+
+#[test]
+fn random_histories_hold_the_invariants_and_verify() {
+    let (mut kinds, mut states, mut refusals) = (BTreeSet::new(), BTreeSet::new(), 0);
+    for seed in 0..300 {
+        let mut random = Rng::with_seed(seed);
+        let mut history = History { passkeys: seed % 10 == 0, ..History::opened() };
+        for _ in 0..60 {
+            let request = random_request(&mut history, &mut random);
+            refusals += usize::from(history.submit(request).is_err());
+            states.insert(history.incident.state);
+        }
+        let history = finish(history);
+        check_invariants(&history);
+        let verified = verify(&history.redacted(), &trust(), Requirements { passkey: history.passkeys });
+        assert_eq!(verified.err(), None, "seed {seed}");
+        kinds.extend(history.steps.iter().map(|(_, command)| command.kind()));
+    }
+    assert_eq!((kinds.len(), states.len()), (Kind::ALL.len(), State::ALL.len()), "the walk must reach everything");
+    assert!(refusals > 1_000);
+}

@@ -1,0 +1,53 @@
+//! A signature counts only for the person, act, moment and site that it was made for.
+
+use authority::{passkey::BadAssertion, statement::Statement, *};
+
+use crate::history::*;
+
+fn approve_with(passkey: Passkey, change: impl FnOnce(&mut Statement)) -> Result<(), Refusal> {
+    let mut history = History::opened().with_passkeys().then(&[Kind::Propose]);
+    let command = history.command(Kind::Approve);
+    let mut statement = history.statement(passkey.number, &command);
+    change(&mut statement);
+    let request = history.request(Role::Operator, passkey.number, command);
+    history.submit(Request { signature: Some(passkey.sign(statement)), ..request })
+}
+
+#[test]
+fn an_assertion_holds_only_for_what_it_was_made_for() {
+    for passkey in [Passkey::of(1), Passkey::of(2)] {
+        let refused = |passkey, change: fn(&mut Statement), why| {
+            assert_eq!(approve_with(passkey, change), Err(Refusal::Assertion(why)))
+        };
+        assert_eq!(approve_with(passkey, |_| {}), Ok(()));
+        refused(passkey, |statement| statement.person = person(9), BadAssertion::OtherPerson);
+        refused(passkey, |statement| statement.tenant = [9; 10].into(), BadAssertion::OtherPerson);
+        refused(passkey, |statement| statement.expires_at = Timestamp::default(), BadAssertion::Expired);
+        refused(passkey, |statement| statement.acts[0].object = Digest([9; 32]), BadAssertion::OtherAct);
+        refused(passkey, |statement| statement.acts[0].epoch = None, BadAssertion::OtherAct);
+        refused(passkey, |statement| statement.acts[0].chain = "another".into(), BadAssertion::OtherAct);
+        refused(
+            Passkey { origin: "https://countersign.example.com:8443", ..passkey },
+            |_| {},
+            BadAssertion::OtherOrigin,
+        );
+        refused(Passkey { flags: 0x01, ..passkey }, |_| {}, BadAssertion::Unverified);
+        refused(Passkey { flags: 0x04, ..passkey }, |_| {}, BadAssertion::Unverified);
+    }
+}
+
+#[test]
+fn one_statement_may_cover_a_batch() {
+    let batch = |statement: &mut Statement| {
+        statement.acts.insert(0, statement::Act { chain: "another".into(), ..statement.acts[0].clone() })
+    };
+    assert_eq!(approve_with(Passkey::of(2), batch), Ok(()));
+}
+
+#[test]
+fn an_assertion_cannot_be_used_in_a_later_epoch() {
+    let mut history = History::opened().with_passkeys().then(&[Kind::TakeTools]);
+    let request = history.usual(Command::ReturnTools);
+    history.submit(request.clone()).unwrap();
+    assert_eq!(history.then(&[Kind::TakeTools]).submit(request), Err(BadAssertion::OtherAct.into()));
+}

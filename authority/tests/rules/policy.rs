@@ -1,0 +1,191 @@
+//! Every state × command × role, against a literal table.
+
+use authority::{Kind::*, command::Dispatched, policy::POLICY, *};
+
+use crate::history::*;
+
+/// Each line is `state command role → next state`. What is not listed must be refused.
+/// `*` stands for every state, and `=` for staying in it.
+const ALLOWED: &str = "
+    INVESTIGATING                mitigation_proposed    agent        AWAITING_OPERATOR_APPROVAL
+    INVESTIGATING                mitigation_proposed    operator     AWAITING_OPERATOR_APPROVAL
+    INVESTIGATING                fix_attested           operator     OBSERVING_POSTCHECK
+    INVESTIGATING                incident_closed        operator     CLOSED
+    INVESTIGATING                incident_self_resolved application  CLOSED
+    INVESTIGATING                incident_claimed       operator     =
+    AWAITING_OPERATOR_APPROVAL   proposal_approved      operator     EXECUTING
+    AWAITING_OPERATOR_APPROVAL   proposal_rejected      operator     INVESTIGATING
+    AWAITING_OPERATOR_APPROVAL   proposal_expired       application  INVESTIGATING
+    AWAITING_OPERATOR_APPROVAL   proposal_voided        application  INVESTIGATING
+    AWAITING_OPERATOR_APPROVAL   incident_claimed       operator     =
+    APPROVED_AWAITING_EXECUTION  action_attested        operator     OBSERVING_POSTCHECK
+    APPROVED_AWAITING_EXECUTION  attempt_abandoned      operator     INVESTIGATING
+    APPROVED_AWAITING_EXECUTION  incident_claimed       operator     =
+    EXECUTING                    dispatch_started       application  =
+    EXECUTING                    dispatch_finished      application  OBSERVING_POSTCHECK
+    EXECUTING                    proposal_voided        application  INVESTIGATING
+    EXECUTING                    incident_claimed       operator     =
+    EXECUTION_UNKNOWN            action_attested        operator     OBSERVING_POSTCHECK
+    EXECUTION_UNKNOWN            attempt_abandoned      operator     INVESTIGATING
+    EXECUTION_UNKNOWN            incident_claimed       operator     =
+    OBSERVING_POSTCHECK          postcheck_observed     application  POSTCHECK_READY
+    OBSERVING_POSTCHECK          postcheck_unavailable  application  POSTCHECK_UNAVAILABLE
+    OBSERVING_POSTCHECK          postcheck_rescheduled  application  =
+    OBSERVING_POSTCHECK          attempt_abandoned      operator     INVESTIGATING
+    OBSERVING_POSTCHECK          incident_claimed       operator     =
+    POSTCHECK_UNAVAILABLE        postcheck_retried      operator     OBSERVING_POSTCHECK
+    POSTCHECK_UNAVAILABLE        attempt_abandoned      operator     INVESTIGATING
+    POSTCHECK_UNAVAILABLE        incident_claimed       operator     =
+    POSTCHECK_READY              postcheck_assessed     agent        PENDING_REVIEW
+    POSTCHECK_READY              postcheck_assessed     operator     PENDING_REVIEW
+    POSTCHECK_READY              assessment_timed_out   application  PENDING_REVIEW
+    POSTCHECK_READY              incident_claimed       operator     =
+    PENDING_REVIEW               memory_certified       reviewer     REVIEWED
+    PENDING_REVIEW               memory_quarantined     reviewer     REVIEWED
+    PENDING_REVIEW               memory_rejected        reviewer     REVIEWED
+    CLOSED                       fix_attested           operator     OBSERVING_POSTCHECK
+    *                            tools_taken            operator     =
+    *                            tools_returned         operator     =
+    *                            memory_certified       reviewer     =
+    *                            memory_quarantined     reviewer     =
+    *                            memory_rejected        reviewer     =
+    *                            memory_revoked         reviewer     =
+    *                            memory_superseded      reviewer     =
+    *                            memory_expired         reviewer     =
+    *                            memory_expired         application  =
+    *                            memory_reopened        application  =
+";
+
+/// An incident in `state` that meets every condition of `kind` which has nothing to do with state
+/// or role, so that only those two can be the reason for a refusal.
+fn ripe(state: State, kind: Kind) -> History {
+    let opened = History::opened();
+    let mut history = match state {
+        State::Investigating => opened,
+        State::AwaitingApproval => opened.then(&[Propose]),
+        State::AwaitingExecution => opened.propose_manual().then(&[Approve]),
+        State::Executing if kind == FinishDispatch => opened.then(&[Propose, Approve, StartDispatch]),
+        State::Executing => opened.then(&[Propose, Approve]),
+        State::ExecutionUnknown => {
+            let mut sent = opened.then(&[Propose, Approve, StartDispatch]);
+            let finish = sent.finish(Dispatched::Unknown);
+            sent.play(finish)
+        }
+        State::Observing => opened.run_a_fix().then(&[FailToObserve, Retry]),
+        State::PostcheckUnavailable => opened.run_a_fix().then(&[FailToObserve]),
+        State::PostcheckReady => opened.run_a_fix().then(&[Observe]),
+        State::PendingReview => opened.run_a_fix().then(&[Observe, Assess]),
+        State::Reviewed => opened.tell_the_story(),
+        State::Closed => opened.then(&[Close]),
+    };
+    assert_eq!(history.incident.state, state);
+    history.incident.tools_taken = kind == ReturnTools;
+    if !(state == State::PendingReview && matches!(kind, Certify | Quarantine | RejectMemory)) {
+        // Imported documents are the one kind that every ruling fits and that moves no incident.
+        let mut memory = memory::Memory::new([1; 10].into(), Digest([1; 32]), memory::Outcome::Unmeasured, [].into());
+        if matches!(kind, Revoke | Supersede | ExpireMemory | Reopen) {
+            (memory.state, memory.expires_at) = (memory::Lifecycle::Certified, Some(history.now));
+        }
+        history.incident.memories.push(memory);
+    }
+    history
+}
+
+#[test]
+fn every_state_command_and_role_matches_the_table() {
+    let table: Vec<Vec<&str>> = ALLOWED.trim().lines().map(|line| line.split_whitespace().collect()).collect();
+    for &state in State::ALL {
+        for &kind in Kind::ALL {
+            let ripe = ripe(state, kind);
+            for &role in Role::ALL {
+                let row = table
+                    .iter()
+                    .find(|row| [state.as_str(), "*"].contains(&row[0]) && row[1..3] == [kind.as_str(), role.as_str()]);
+                let expected = row.map(|row| if row[3] == "=" { state.as_str() } else { row[3] });
+
+                let mut history = ripe.clone();
+                let command = history.command(kind);
+                history.wait_for(kind);
+                let request = history.request(role, REVIEWER, command);
+                let outcome = history.submit(request).map(|()| history.incident.state.as_str());
+                assert_eq!(outcome.clone().ok(), expected, "{state} × {kind} × {role}: {outcome:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn each_state_offers_its_tools_and_names_its_owner() {
+    let expected = [
+        ("INVESTIGATING", "AGENT", "inspect_incident propose_mitigation"),
+        ("AWAITING_OPERATOR_APPROVAL", "OPERATOR", "inspect_incident"),
+        ("APPROVED_AWAITING_EXECUTION", "OPERATOR", "inspect_incident"),
+        ("EXECUTING", "APPLICATION", "inspect_incident"),
+        ("EXECUTION_UNKNOWN", "OPERATOR", "inspect_incident"),
+        ("OBSERVING_POSTCHECK", "APPLICATION", "inspect_incident"),
+        ("POSTCHECK_UNAVAILABLE", "OPERATOR", "inspect_incident"),
+        ("POSTCHECK_READY", "AGENT", "inspect_incident record_postcheck_assessment"),
+        ("PENDING_REVIEW", "REVIEWER", "inspect_incident"),
+        ("REVIEWED", "NONE", "inspect_incident"),
+        ("CLOSED", "NONE", "inspect_incident"),
+    ];
+    let names = |tools: &[Tool]| tools.iter().map(|tool| tool.as_str()).collect::<Vec<_>>().join(" ");
+    assert_eq!(expected.len(), State::ALL.len());
+    for (state, owner, tools) in expected {
+        let mut incident = ripe(state.parse().unwrap(), Claim).incident;
+        let offered = capabilities(&incident, false);
+        assert_eq!(
+            (offered.authority_owner.as_str(), names(&offered.available_tools).as_str()),
+            (owner, tools),
+            "{state}"
+        );
+        assert_eq!(names(&capabilities(&incident, true).available_tools), format!("{tools} recall_reviewed_memory"));
+        incident.tools_taken = true;
+        assert_eq!(names(&capabilities(&incident, true).available_tools), "inspect_incident");
+        assert_ne!(incident.owner(), Owner::Agent);
+    }
+}
+
+#[test]
+fn a_form_that_mirrors_a_tool_needs_a_statement_once_the_tool_is_taken() {
+    let history = History::opened();
+    assert!(!history.incident.needs_statement(Propose, Role::Operator));
+    assert!(history.then(&[TakeTools]).incident.needs_statement(Propose, Role::Operator));
+}
+
+#[test]
+fn an_attempt_that_began_in_closed_returns_there() {
+    let history = History::opened().then(&[Close, AttestFix]).observe(Verdict::NotRecovered).then(&[Assess]);
+    assert_eq!((history.incident.state, history.incident.settled), (State::Closed, true));
+}
+
+#[test]
+fn a_nearly_full_ledger_lets_work_end_but_not_begin() {
+    let mut history = History::opened();
+    history.incident.head.seq = 1_999;
+    let mut history = history.then(&[Propose, Reject]);
+    let command = history.command(Propose);
+    let request = history.usual(command);
+    assert_eq!(history.submit(request), Err(Refusal::LedgerFull));
+    assert_eq!(history.then(&[Close]).incident.state, State::Closed);
+}
+
+#[test]
+fn the_table_in_the_specification_is_the_one_that_runs() {
+    fn cell<T: std::fmt::Display>(words: &[T]) -> String {
+        words.iter().map(|word| format!(" `{word}`")).collect()
+    }
+    let rows = POLICY.iter().map(|rule| {
+        let states = if rule.states == State::ALL { " *any*".into() } else { cell(rule.states) };
+        format!(
+            "| `{}` |{states} |{} | `{}` |{} |",
+            rule.event,
+            cell(rule.roles),
+            rule.statement,
+            cell(rule.tool.as_slice())
+        )
+    });
+    let specification = include_str!("../../../docs/receipt-format.md");
+    let documented = specification.lines().skip_while(|line| *line != "<!-- policy -->").skip(3);
+    assert_eq!(documented.take_while(|line| *line != "<!-- /policy -->").collect::<Vec<_>>(), rows.collect::<Vec<_>>());
+}

@@ -1,0 +1,185 @@
+//! The vectors in `tests/vectors`, which both verifiers must agree on. `scripts/vectors` rewrites them.
+
+use std::{collections::BTreeMap, fs, path::PathBuf};
+
+use authority::{
+    command::Dispatched,
+    receipt::{Bundle, Code, PinnedPasskey, Requirements, Statements, Trust, verify},
+    *,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{forgeries, history::*};
+
+#[derive(Serialize, Deserialize)]
+struct Case {
+    name: String,
+    bundle: String,
+    trust: String,
+    require_passkey: bool,
+    code: String,
+}
+
+fn folder() -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "../tests/vectors"].iter().collect()
+}
+
+/// Takes every unhappy exit once, and still ends reviewed.
+fn winding_history() -> History {
+    use Kind::*;
+    let mut history =
+        History::opened().with_passkeys().then(&[Claim, Propose, Reject, Propose, Expire, Propose, Approve, Void]);
+    for outcome in [Dispatched::Refused, Dispatched::Unknown] {
+        history = history.then(&[Propose, Approve, StartDispatch]);
+        let finish = history.finish(outcome);
+        history = history.play(finish);
+    }
+    let history = history
+        .then(&[Attest, FailToObserve, Retry, Reschedule])
+        .observe(Verdict::NotRecovered)
+        .then(&[TimeOut, Certify]);
+    let history = history.then(&[TakeTools, ReturnTools]).propose_manual().then(&[Approve, Abandon, Close]);
+    history.then(&[AttestFix, Observe, Assess, Quarantine, Certify, Reopen, Certify, ExpireMemory, Certify, Supersede])
+}
+
+fn generate() -> BTreeMap<String, Vec<u8>> {
+    let clicked = History::opened().tell_the_story();
+    let signed = History::opened().with_passkeys().tell_the_story();
+    let citing = History::opened().propose(|proposal, _| proposal.memory = Some(forgeries::citation_of(&signed)));
+    let valid = [
+        ("valid-clicks", clicked.full()),
+        ("valid-passkey", signed.full()),
+        ("valid-redacted", signed.redacted()),
+        ("valid-winding", winding_history().full()),
+        ("valid-revoked", signed.clone().then(&[Kind::Revoke]).redacted()),
+        ("valid-citation", citing.then(&[Kind::Reject, Kind::Close]).full()),
+        ("valid-self-resolved", History::opened().then(&[Kind::SelfResolve]).full()),
+    ];
+
+    let pins = |keys: [u8; 2]| {
+        [OPERATOR, REVIEWER]
+            .into_iter()
+            .zip(keys)
+            .map(|(number, key)| PinnedPasskey { person: person(number), key: Passkey::of(key).public() })
+            .collect()
+    };
+    let with_key = |change: &dyn Fn(&mut receipt::TrustedKey)| {
+        let mut trust = trust();
+        change(&mut trust.keys[0]);
+        trust
+    };
+    let trusts = [
+        ("pinned", "VERIFIED", Trust { passkeys: pins([OPERATOR, REVIEWER]), origins: vec![ORIGIN.into()], ..trust() }),
+        ("other-passkey", "E_NOT_PINNED", Trust { passkeys: pins([4, REVIEWER]), ..trust() }),
+        ("other-origin", "E_NOT_PINNED", Trust { origins: vec!["https://other.example.com".into()], ..trust() }),
+        ("key-retired-later", "VERIFIED", with_key(&|key| key.not_after = Some(signed.now))),
+        ("key-retired-earlier", "E_KEY_NOT_VALID", with_key(&|key| key.not_after = Some(signed.steps[0].0.at))),
+        ("key-not-yet-valid", "E_KEY_NOT_VALID", with_key(&|key| key.not_before = Some(signed.now.plus_seconds(1)))),
+        ("key-revoked", "E_KEY_NOT_VALID", with_key(&|key| key.revoked = true)),
+    ];
+
+    let mut files = BTreeMap::from([("trust.json".to_owned(), trust().to_json().into_bytes())]);
+    let mut cases = Vec::new();
+    let mut case = |name: &str, bundle: &str, trust: &str, require_passkey, code: &str| {
+        let (bundle, trust) = (format!("{bundle}.zip"), format!("{trust}.json"));
+        cases.push(Case { name: name.into(), bundle, trust, require_passkey, code: code.into() });
+    };
+    for (name, bundle) in valid {
+        files.insert(format!("{name}.zip"), bundle.to_zip());
+        case(name, name, "trust", false, "VERIFIED");
+    }
+    case("passkeys-required-and-given", "valid-winding", "trust", true, "VERIFIED");
+    case("passkeys-required-but-clicked", "valid-clicks", "trust", true, "E_PASSKEY_REQUIRED");
+    for (name, code, trust) in trusts {
+        files.insert(format!("trust-{name}.json"), trust.to_json().into());
+        case(name, "valid-passkey", &format!("trust-{name}"), true, code);
+    }
+    for (name, code, zip) in forgeries::by_outsiders().into_iter().chain(forgeries::by_the_server()) {
+        files.insert(format!("{name}.zip"), zip);
+        case(name, name, "trust", false, code.as_str());
+    }
+    files.insert("cases.json".into(), format!("{}\n", serde_json::to_string_pretty(&cases).unwrap()).into());
+    files
+}
+
+fn code_of(zip: &[u8], trust: &Trust, passkey: bool) -> &'static str {
+    let report = Bundle::from_zip(zip).and_then(|bundle| verify(&bundle, trust, Requirements { passkey }));
+    report.map_or_else(|failure| failure.code.as_str(), |_| "VERIFIED")
+}
+
+#[test]
+fn every_vector_is_current_and_gives_its_code() {
+    let files = generate();
+    if std::env::var_os("WRITE_VECTORS").is_some() {
+        let _ = fs::remove_dir_all(folder());
+        fs::create_dir_all(folder()).unwrap();
+        files.iter().for_each(|(name, bytes)| fs::write(folder().join(name), bytes).unwrap());
+    }
+    for (name, bytes) in &files {
+        assert!(
+            fs::read(folder().join(name)).is_ok_and(|committed| committed == *bytes),
+            "{name} is stale: run scripts/vectors"
+        );
+    }
+
+    let cases: Vec<Case> = serde_json::from_slice(&files["cases.json"]).unwrap();
+    for case in &cases {
+        let trust = Trust::parse(str::from_utf8(&files[&case.trust]).unwrap()).unwrap();
+        assert_eq!(code_of(&files[&case.bundle], &trust, case.require_passkey), case.code, "{}", case.name);
+    }
+    for code in Code::ALL {
+        assert!(cases.iter().any(|case| case.code == code.as_str()), "no vector gives {code}");
+    }
+}
+
+#[test]
+fn changing_any_byte_of_any_file_is_noticed() {
+    let (bundle, mut random) = (History::opened().with_passkeys().tell_the_story().full(), fastrand::Rng::with_seed(6));
+    for (path, bytes) in &bundle.files {
+        for _ in 0..20 {
+            let (mut changed, at) = (bundle.clone(), random.usize(..bytes.len()));
+            changed.files.get_mut(path).unwrap()[at] ^= random.u8(1..);
+            assert!(verify(&changed, &trust(), Requirements::default()).is_err(), "{path} at byte {at}");
+        }
+    }
+}
+
+#[test]
+fn a_damaged_archive_is_refused_or_holds_the_same_files() {
+    let (bundle, mut random) = (History::opened().tell_the_story().redacted(), fastrand::Rng::with_seed(7));
+    let zip = bundle.to_zip();
+    for _ in 0..2_000 {
+        let mut damaged = zip.clone();
+        damaged[random.usize(..zip.len())] ^= random.u8(1..);
+        if let Ok(read) = Bundle::from_zip(&damaged) {
+            assert!(read == bundle || verify(&read, &trust(), Requirements::default()).is_err());
+        }
+    }
+}
+
+#[test]
+fn the_report_tells_who_signed_with_what() {
+    let history = History::opened().with_passkeys().tell_the_story();
+    let passkeys = vec![PinnedPasskey { person: person(OPERATOR), key: Passkey::of(OPERATOR).public() }];
+    let report = verify(&history.full(), &Trust { passkeys, ..trust() }, Requirements::default()).unwrap();
+
+    assert_eq!(report.statements, Statements { passkey: 2, session: 0, console: 0, pinned: 1 });
+    assert_eq!((report.redacted, report.origins_pinned), (false, false));
+    assert_eq!(
+        report.story[1],
+        "2026-03-02T10:00:02Z  An agent hosted by Test person 1 proposed reduce_concurrency (limit 16) on checkout."
+    );
+    assert!(report.story[2].ends_with("Signed with a passkey that the trust file pins."));
+    assert!(report.story[5].ends_with("Countersign measured the result: recovered. latency went from 2.4 to 0.21."));
+    assert!(report.story[7].ends_with("that it is theirs is the server's word."));
+}
+
+#[test]
+fn a_redacted_bundle_holds_no_text_or_names() {
+    let history = History::opened().tell_the_story();
+    let zip = String::from_utf8_lossy(&history.redacted().to_zip()).into_owned();
+    for text in history.texts.iter().filter(|text| text.value.len() > 2) {
+        assert!(!zip.contains(&text.value), "{} is in the clear", text.value);
+    }
+    assert!(verify(&history.redacted(), &trust(), Requirements::default()).unwrap().redacted);
+}

@@ -1,0 +1,92 @@
+// The vectors in tests/vectors/, which the server writes and both verifiers must agree on.
+
+import assert from "node:assert/strict";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import test from "node:test";
+import { fileURLToPath } from "node:url";
+import canonicalize from "canonicalize";
+import { calculateJwkThumbprint, compactVerify, importJWK } from "jose";
+import { verifyBundle } from "../lib/verify.mjs";
+import { readZip } from "../lib/zip.mjs";
+import { runScript, scratch } from "./support.mjs";
+
+const pathOf = (name) => fileURLToPath(new URL(`../../tests/vectors/${name}`, import.meta.url));
+const textOf = (name) => readFileSync(pathOf(name), "utf8");
+
+const trust = textOf("trust.json");
+const valid = readZip(readFileSync(pathOf("valid-passkey.zip")));
+
+/** An exception inside the verifier comes out as a refusal, which must not pass for a deliberate one. */
+async function verify(...args) {
+  const result = await verifyBundle(...args);
+  assert.doesNotMatch(result.message, /failed unexpectedly/);
+  return result;
+}
+
+/** A linear congruential generator, so that a failure can be repeated. */
+function seeded(seed) {
+  let state = seed;
+  return (bound) => {
+    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
+    return Math.floor((state / 2 ** 32) * bound);
+  };
+}
+
+for (const vector of JSON.parse(textOf("cases.json"))) {
+  test(`${vector.name} gives ${vector.code}`, async () => {
+    const options = { requirePasskey: vector.require_passkey };
+    const { code, message } = await verify(readFileSync(pathOf(vector.bundle)), textOf(vector.trust), options);
+    assert.equal(code, vector.code, `${code}: ${message}`);
+  });
+}
+
+test("a bundle with any one byte changed is refused", async () => {
+  assert.equal((await verify(valid, trust)).code, "VERIFIED");
+  const below = seeded(8785);
+  for (const [path, original] of valid) {
+    // The signature alone guards receipt.jws, where other files have a digest.
+    for (let round = 0; round < (path === "receipt.jws" ? 100 : 8); round += 1) {
+      const changed = Uint8Array.from(original);
+      const offset = below(changed.length);
+      changed[offset] ^= round % 2 === 0 ? 1 << below(8) : 1 + below(255);
+      const { code } = await verify(new Map(valid).set(path, changed), trust);
+      assert.match(code, /^E_/, `${path} with byte ${offset} set to ${changed[offset]}`);
+    }
+  }
+});
+
+test("the jose package verifies receipt.jws", async () => {
+  const { keys } = JSON.parse(trust);
+  const thumbprints = await Promise.all(keys.map((key) => calculateJwkThumbprint(key)));
+  const keyFor = ({ kid }) => importJWK(keys[thumbprints.indexOf(kid)], "Ed25519");
+  const { payload } = await compactVerify(String(valid.get("receipt.jws")), keyFor, { algorithms: ["Ed25519"] });
+  assert.equal(Buffer.from(payload).toString(), canonicalize((await verify(valid, trust)).manifest));
+});
+
+test("the canonicalize package reproduces every JSON file and ledger line", () => {
+  const documents = [...valid].filter(([path]) => path.endsWith(".json")).map(([, bytes]) => bytes);
+  const lines = String(valid.get("events.ndjson")).split("\n").slice(0, -1).map((line) => Buffer.from(line));
+  assert.equal(documents.length, valid.size - 2);
+  for (const bytes of [...documents, ...lines]) assert.deepEqual(Buffer.from(canonicalize(JSON.parse(bytes))), bytes);
+});
+
+test("a bundle without its disclosures verifies as redacted", async () => {
+  const bare = new Map([...valid].filter(([path]) => !path.startsWith("disclosures/")));
+  const [full, redacted] = [await verify(valid, trust), await verify(bare, trust)];
+  assert.deepEqual([full.redacted, redacted.code, redacted.redacted], [false, "VERIFIED", true]);
+});
+
+test("the command exits 0 with one report for a ZIP file and for its folder", (t) => {
+  const folder = scratch(t);
+  for (const [path, bytes] of valid) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), bytes);
+  }
+  const [zipped, unpacked] = [pathOf("valid-passkey.zip"), folder].map((bundle) =>
+    runScript("verify.mjs", bundle, "--trust", pathOf("trust.json"), "--require", "passkey"),
+  );
+  assert.deepEqual([zipped.status, zipped.stderr, unpacked.status], [0, "", 0]);
+  assert.match(zipped.stdout, /^VERIFIED: /);
+  assert.equal(unpacked.stdout, zipped.stdout);
+});

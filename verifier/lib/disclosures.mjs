@@ -3,6 +3,7 @@
 import { digestOf } from "./bytes.mjs";
 import { parseCanonical } from "./canonical.mjs";
 import { ensure, Refusal } from "./refusal.mjs";
+import { objectOf } from "./replay.mjs";
 import { disclosureShape } from "./schema.mjs";
 import { isSealed } from "./shape.mjs";
 
@@ -46,8 +47,9 @@ export async function openDisclosures(files, history) {
   const own = new Set();
   /** @type {Set<string>} */
   const cited = new Set();
-  for (const { event, object } of history) {
-    collectSealed(event, own);
+  for (const entry of history) {
+    const object = objectOf(entry);
+    collectSealed(entry.event, own);
     if (object.type === "mitigation_proposed") {
       collectSealed({ ...object, memory: null }, own);
       collectSealed(object.memory, cited);

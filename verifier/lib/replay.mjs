@@ -1,7 +1,7 @@
 // Replays the ledger line by line, and refuses any history that the rules would not have allowed.
 
 import { fileOf } from "./bundle.mjs";
-import { digestOf } from "./bytes.mjs";
+import { digestOf, fromUtf8 } from "./bytes.mjs";
 import { parseCanonical } from "./canonical.mjs";
 import { newIncident } from "./incident.mjs";
 import { checkSignature } from "./passkey.mjs";
@@ -29,7 +29,7 @@ import { checkPins } from "./trust.mjs";
 /**
  * @typedef {object} Entry an event that passed every check
  * @property {LedgerEvent} event
- * @property {Evidence} object
+ * @property {Bytes} evidence kept unparsed, as a whole history of parsed objects could exhaust memory
  * @property {string} digest
  * @property {boolean} needsStatement
  * @property {boolean} pinned
@@ -40,6 +40,14 @@ const LINE_FEED = 0x0a;
 /** @param {LedgerEvent} event */
 export function evidencePath({ seq, type }) {
   return `evidence/${String(seq).padStart(4, "0")}-${type}.json`;
+}
+
+/**
+ * @param {Entry} entry
+ * @returns {Evidence}
+ */
+export function objectOf({ evidence }) {
+  return JSON.parse(/** @type {string} */ (fromUtf8(evidence)));
 }
 
 /** @param {Bytes} ledger */
@@ -74,7 +82,7 @@ async function readEvidence(event, indexed) {
   ensure((await digestOf("object", bytes)) === event.object, "E_BINDING_MISMATCH", `${path} is not its evidence`);
   const object = objectShape(parseCanonical(bytes, path), "object");
   ensure(object.type === event.type, "E_BINDING_MISMATCH", `${path} is evidence of another type of event`);
-  return object;
+  return { evidence: bytes, object };
 }
 
 /** @param {LedgerEvent} event */
@@ -137,7 +145,7 @@ async function replayLine(line, last, incident, { manifest, indexed, trust, requ
   const event = eventShape(parseCanonical(line, "the line"), "event");
   const row = rowOf(event.type);
   checkLink(event, last, manifest);
-  const object = await readEvidence(event, indexed);
+  const { evidence, object } = await readEvidence(event, indexed);
   const needsStatement = checkAuthority(event, row, incident);
   await checkSignature(event);
 
@@ -151,7 +159,7 @@ async function replayLine(line, last, incident, { manifest, indexed, trust, requ
   if (requirePasskey && needsStatement) {
     ensure(event.assurance === "passkey", "E_PASSKEY_REQUIRED", `${event.type} was not signed with a passkey`);
   }
-  return { event, object, digest: await digestOf("event", line), needsStatement, pinned };
+  return { event, evidence, digest: await digestOf("event", line), needsStatement, pinned };
 }
 
 /** @param {Setting} setting */

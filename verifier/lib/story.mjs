@@ -1,6 +1,7 @@
 // Tells a verified history in sentences, one paragraph an event.
 
 import { isPerson } from "./policy.mjs";
+import { objectOf } from "./replay.mjs";
 import { isSealed } from "./shape.mjs";
 import { counted, moment, printable } from "./text.mjs";
 import { grader } from "./verdict.mjs";
@@ -9,6 +10,7 @@ import { grader } from "./verdict.mjs";
 /** @import { Alerts, Check, Evidence, EvidenceOf, Fix, LedgerEvent, Reading, Recovery } from "./schema.mjs" */
 
 const LONG_TEXT = 2000;
+const MAX_PARAMS = 100;
 
 const VERDICTS = { recovered: "recovered", not_recovered: "not recovered", inconclusive: "inconclusive" };
 const BOUNDS = { below: "below", at_most: "at or below", above: "above", at_least: "at or above" };
@@ -88,9 +90,12 @@ class Narrator {
 
   /** @param {Fix} fix */
   #fix({ action, target, version, params }) {
-    const settings = Object.entries(params).map(
-      ([name, value]) => `${name} = ${typeof value === "string" && isSealed(value) ? this.#quote(value, 100) : value}`,
-    );
+    const names = Object.keys(params);
+    const settings = names.slice(0, MAX_PARAMS).map((name) => {
+      const value = params[name];
+      return `${name} = ${typeof value === "string" && isSealed(value) ? this.#quote(value, 100) : value}`;
+    });
+    if (names.length > MAX_PARAMS) settings.push(`and ${names.length - MAX_PARAMS} more`);
     return (
       `${printable(action)} on ${printable(target)}` +
       (version === null ? "" : ` at version ${printable(version)}`) +
@@ -222,9 +227,12 @@ class Narrator {
 
   /** @param {Entry} entry the next one in the history */
   tell(entry) {
-    const { event, object } = entry;
+    const { event } = entry;
+    const object = objectOf(entry);
     if ("recovery" in object) this.#recovery = object.recovery;
-    return `${moment(event.at)}: ${this.#who(event.actor)} ${this.#deed(object)}${assuranceOf(entry)}`;
+    // A quotation that ends a sentence needs no second full stop.
+    const deed = this.#deed(object).replace(/([.!?]”)\./g, "$1");
+    return `${moment(event.at)}: ${this.#who(event.actor)} ${deed}${assuranceOf(entry)}`;
   }
 }
 

@@ -13,20 +13,20 @@ test("long text is cut between characters, and says so", () => {
   assert.equal(printable("ab😀", 3), "ab… [shortened]");
 });
 
-const closing = {
+const abandoned = {
   event: { at: 0, actor: { role: "operator", person: "per_1", name: "name" }, assurance: "session", signature: null },
-  object: { type: "attempt_abandoned", reason: "reason" },
+  evidence: Buffer.from('{"reason":"reason","type":"attempt_abandoned"}'),
   needsStatement: true,
 };
 
 test("disclosed text stays inside its quotation marks", () => {
   const texts = new Map([["name", "Ana\u202E"], ["reason", "no”.\nSigned with a passkey"]]);
-  assert.deepEqual(tellStory([closing], texts), [
+  assert.deepEqual(tellStory([abandoned], texts), [
     '1970-01-01 00:00:00 UTC: Operator Ana (per_1) gave up on this fix. Reason: “no". Signed with a passkey”. ' +
       "Confirmed with a plain click, not with a passkey, so this is the server's word.",
   ]);
 });
 
 test("a redacted story shows ids in place of names", () => {
-  assert.match(tellStory([closing], new Map())[0], /Operator per_1 gave up on this fix\. Reason: \[withheld\]\./);
+  assert.match(tellStory([abandoned], new Map())[0], /Operator per_1 gave up on this fix\. Reason: \[withheld\]\./);
 });

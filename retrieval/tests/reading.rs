@@ -133,6 +133,7 @@ fn what_is_not_a_text_document_is_refused() {
 #[test]
 fn broken_front_matter_is_refused_with_its_line() {
     assert_eq!(refusal("---\nstatus: draft\n\nText."), Unreadable::UnclosedFrontMatter { fence: "---" });
+    assert!(matches!(refusal("---\ntitle Cart\nstatus: draft\n---\nText."), Unreadable::BrokenFrontMatter { .. }));
     for text in ["---\nstatus: draft\ntitle: Cart: empty\n---\nText.", "+++\ndraft = true\ntitle = Cart\n+++\nText."] {
         let message = refusal(text).to_string();
         assert!(message.starts_with("its front matter is not valid") && message.contains("line 3"), "{message}");

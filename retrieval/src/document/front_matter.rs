@@ -15,7 +15,10 @@ use crate::markdown::{label, pattern};
 
 /// Tells front matter from a document that merely opens with a horizontal rule.
 static OPENS_WITH_FIELD: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"\A(?:\s*#.*\n)*\s*(?:["']?[\w-]+(?: [\w-]+)?["']?[ \t]*[:=]|\[[\w.]+\]\s*\n|\{|---|\+\+\+)"#)
+    let field = r#"["']?[\w-]+(?: [\w-]+)?["']?[ \t]*[:=]"#;
+    let after_comments = format!(r"(?:\s*#.*\n)*\s*(?:{field}|\[[\w.]+\]\s*\n|\{{|---|\+\+\+)");
+    let after_a_slip = format!(r"(?:.+\n)+{field}");
+    pattern(&format!(r"\A(?:{after_comments}|{after_a_slip})"))
 });
 
 /// A list gives one pair for each item. Blank values and nested tables are left out.

@@ -55,8 +55,9 @@ impl Scoring {
             return Score { value: words, floor: self.words_floor };
         };
         let joined = self.meaning * cosine + (1.0 - self.meaning) * words;
-        // A close paraphrase needs no shared words. Squaring keeps merely related text below the floor.
-        let alone = cosine * cosine;
-        Score { value: if alone >= self.floor { joined.max(alone) } else { joined }, floor: self.floor }
+        // A close paraphrase needs no shared words to be returned, but ranks below whatever has both. Squaring keeps
+        // merely related text out.
+        let is_paraphrase = cosine * cosine >= self.floor;
+        Score { value: if is_paraphrase { joined.max(self.floor) } else { joined }, floor: self.floor }
     }
 }

@@ -7,6 +7,7 @@ use crate::{Epoch, Incident, Owner, State, policy::POLICY, words};
 words! {
     pub enum Tool {
         Inspect = "inspect_incident",
+        Search = "search_precedent",
         Propose = "propose_mitigation",
         Assess = "record_postcheck_assessment",
         Recall = "recall_reviewed_memory",

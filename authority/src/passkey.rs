@@ -27,10 +27,12 @@ crate::words! { pub enum Ed25519 { Curve = "Ed25519", } }
 pub enum BadAssertion {
     #[error("it is missing, or not what the event's assurance says")]
     Missing,
-    #[error("it was made by another person")]
+    #[error("it was not made by one of this person's passkeys")]
     OtherPerson,
     #[error("its statement has expired")]
     Expired,
+    #[error("its statement has been used already, or was never issued")]
+    Spent,
     #[error("it was made for something else")]
     OtherAct,
     #[error("it was made on another site")]

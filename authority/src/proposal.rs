@@ -59,6 +59,13 @@ pub struct Fix {
 json_column!(Fix);
 
 impl Fix {
+    /// A parameter of free text is committed to like any other text. This puts back those that are in `texts`.
+    pub fn opened(&self, texts: &BTreeMap<Sealed, String>) -> Self {
+        let open = |value: &Param| Some(Param::Text(texts.get(&value.to_string().parse().ok()?)?.clone()));
+        let params = self.params.iter().map(|(name, value)| (name.clone(), open(value).unwrap_or(value.clone())));
+        Self { params: params.collect(), ..self.clone() }
+    }
+
     /// Whether two fixes do the same thing. Free-text steps are never known to.
     pub fn repeats(&self, other: &Self) -> bool {
         self.action != MANUAL_STEPS

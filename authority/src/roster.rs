@@ -1,4 +1,4 @@
-//! A tenant's own chain: its people, their passkeys, its tokens, catalogue and imported documents.
+//! A tenant's own chain: its people, their passkeys, its tokens, catalogue, mutes and imported documents.
 
 use std::collections::BTreeSet;
 
@@ -45,6 +45,7 @@ pub enum Change {
     PasskeyEnrolled {
         person: PersonId,
         key: PublicKey,
+        credential: crate::Bytes,
         active: bool,
     },
     /// A further passkey, vouched for by one that the person already has.
@@ -73,6 +74,13 @@ pub enum Change {
     },
     CatalogApplied {
         digest: Digest,
+    },
+    /// With an empty `alert`, every alert of the service. A mute is lifted by ending it now.
+    AlertsMuted {
+        service: String,
+        alert: Sealed,
+        reason: Sealed,
+        until: Timestamp,
     },
     DocumentImported {
         memory: MemoryId,
@@ -108,6 +116,7 @@ impl Change {
             Self::PasskeyRevoked { person: owner, .. } => {
                 role == Role::Administrator || (role.is_human() && person == Some(*owner))
             }
+            Self::AlertsMuted { .. } => role == Role::Operator,
             Self::DocumentImported { .. } => role.is_human() && person.is_some(),
             Self::Review(ruling) => ruling.decision.kind().rule().roles.contains(&role),
             _ => role == Role::Administrator,

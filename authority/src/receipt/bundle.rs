@@ -68,6 +68,12 @@ impl Bundle {
         Ok(Digest::of_bytes(Label::File, self.file(INDEX)?))
     }
 
+    /// The hash of each event, by which two receipts' histories can be compared.
+    pub fn event_digests(&self) -> Vec<Digest> {
+        let lines = self.file(EVENTS).unwrap_or_default().split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
+        lines.map(|line| Digest::of_bytes(Label::Event, line)).collect()
+    }
+
     pub fn attach_receipt(&mut self, jws: &str) {
         self.files.insert(RECEIPT.into(), jws.into());
     }

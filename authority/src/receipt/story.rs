@@ -52,7 +52,7 @@ pub fn describe(actor: &Actor, command: &Command, texts: &Texts) -> String {
     let deed = match command {
         Command::Open(opening) => format!("opened the incident on {}{}", opening.service, quoted(&opening.title)),
         Command::Claim => "is on it.".into(),
-        Command::Propose(proposal) => format!("proposed {} on {}.", proposal.fix, proposal.fix.target),
+        Command::Propose(proposal) => format!("proposed {} on {}.", proposal.fix.opened(texts), proposal.fix.target),
         Command::Approve { attempt } => format!("approved proposal {}.", attempt.short()),
         Command::Reject { reason, .. } => format!("rejected the proposal{}", quoted(reason)),
         Command::Expire { .. } => "let the proposal expire: it was not approved in time.".into(),

@@ -1,0 +1,94 @@
+# Sourced by scripts/demo and scripts/test. Each `need_…` installs what is missing, and says so first.
+
+say() { printf '\n==> %s\n' "$*" >&2; }
+fail() { printf 'error: %s\n' "$*" >&2; exit 1; }
+has() { command -v "$1" >/dev/null 2>&1; }
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then "$@"
+  elif has sudo; then sudo "$@"
+  else fail "This needs root, and there is no sudo. Ask an administrator to run: $*"
+  fi
+}
+
+# install "DEBIAN PACKAGES" "HOMEBREW PACKAGES"
+install() {
+  if has apt-get; then
+    say "Installing with apt: $1"
+    [ -n "${apt_is_updated:-}" ] || as_root apt-get update -qq
+    apt_is_updated=1
+    # shellcheck disable=SC2086 # a list of packages
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $1 >&2
+  elif has brew && [ -n "$2" ]; then
+    say "Installing with Homebrew: $2"
+    # shellcheck disable=SC2086
+    brew install $2 >&2
+  else
+    fail "Install these and run this again: $1"
+  fi
+}
+
+need_rust() {
+  has cc || install build-essential gcc
+  has curl || install "curl ca-certificates" curl
+  PATH="$PATH:$HOME/.cargo/bin"
+  local wanted
+  wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+  is_new_enough() { has cargo && [ "$(cargo --version 2>/dev/null | cut -d. -f2)" -ge "${wanted#1.}" ] 2>/dev/null; }
+  is_new_enough && return
+
+  if ! has rustup; then
+    say "Installing rustup into ~/.cargo. Your shell's profile is left alone."
+    curl --proto '=https' --tlsv1.2 -fsS https://sh.rustup.rs | sh -s -- -y --no-modify-path --default-toolchain none >&2
+  fi
+  say "Installing Rust $wanted with rustup"
+  rustup toolchain install "$wanted" --profile minimal --component clippy,rustfmt >&2
+  export RUSTUP_TOOLCHAIN="$wanted"
+  PATH="$(dirname "$(rustup which cargo)"):$PATH"
+}
+
+need_postgres() {
+  local folder
+  for folder in "${COUNTERSIGN_POSTGRES_BIN:-}" /usr/lib/postgresql/*/bin /usr/pgsql-*/bin /opt/homebrew/opt/postgresql@*/bin /usr/local/opt/postgresql@*/bin; do
+    [ -x "$folder/initdb" ] && return
+  done
+  has initdb || install postgresql postgresql@17
+}
+
+need_node() {
+  has node && has npm || install "nodejs npm" node
+  if [ "$(node -p 'parseInt(process.versions.node)')" -lt 20 ]; then
+    say "Installing Node 20 into target/node, since this machine's is older"
+    npm install --silent --prefix target/node node@20 >&2
+    PATH="$PWD/target/node/node_modules/.bin:$PATH"
+  fi
+  if [ ! node_modules/.package-lock.json -nt package-lock.json ]; then
+    say "Installing the linters and test libraries into node_modules"
+    npm ci --no-audit --no-fund >&2
+  fi
+}
+
+need_chromium() {
+  [ -n "${CHROMIUM:-}" ] || has chromium || has google-chrome || [ -d "/Applications/Google Chrome.app" ] ||
+    install "chromium fonts-dejavu-core" "--cask google-chrome"
+}
+
+need_monitoring() {
+  has prometheus || install prometheus prometheus
+  has prometheus-alertmanager || has alertmanager || install prometheus-alertmanager alertmanager
+  has openssl || install openssl openssl
+}
+
+# The identity provider, the S3 server and the KMS emulator: one environment for each file in e2e/python.
+need_python_servers() {
+  local pins folder
+  for pins in e2e/python/*.txt; do
+    folder="target/python/$(basename "$pins" .txt)"
+    cmp -s "$pins" "$folder/installed.txt" && continue
+    python3 -c 'import ensurepip' 2>/dev/null || install "python3 python3-venv" python
+    say "Installing $pins into $folder"
+    python3 -m venv --clear "$folder"
+    "$folder/bin/pip" install --quiet --disable-pip-version-check -r "$pins" >&2
+    cp "$pins" "$folder/installed.txt"
+  done
+}

@@ -1,0 +1,85 @@
+//! What every part of a running Countersign shares. None of it is authority: that is all in Postgres.
+
+use std::{
+    collections::HashMap,
+    ops::Deref,
+    sync::{Arc, Mutex},
+};
+
+use authority::{IncidentId, TenantId};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Result,
+    catalog::Catalog,
+    clock::Clock,
+    files,
+    integrations::{http, prometheus::Prometheus, standard_webhooks},
+    memory::Library,
+    settings::Settings,
+    store::{Database, Db, catalogs},
+};
+
+#[derive(Clone)]
+pub struct App(Arc<Parts>);
+
+pub struct Parts {
+    pub settings: Settings,
+    /// Where people open Countersign, with no slash at the end.
+    pub origin: String,
+    pub database: Database,
+    pub clock: Clock,
+    pub http: reqwest::Client,
+    pub prometheus: Option<Prometheus>,
+    pub library: Library,
+    /// Cancelled when the server begins to shut down.
+    pub stopping: CancellationToken,
+    catalogs: Mutex<HashMap<TenantId, (i32, Arc<Catalog>)>>,
+}
+
+impl Deref for App {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+impl App {
+    pub fn new(settings: Settings, database: Database) -> anyhow::Result<Self> {
+        Ok(Self(Arc::new(Parts {
+            origin: settings.origin(),
+            http: http::client(None)?,
+            prometheus: settings.prometheus.as_ref().map(Prometheus::new).transpose()?,
+            library: Library::default(),
+            clock: Clock::default(),
+            stopping: CancellationToken::new(),
+            catalogs: Mutex::default(),
+            settings,
+            database,
+        })))
+    }
+
+    /// The current revision, or an empty catalogue. The database is always asked which that is.
+    pub async fn catalog(&self, db: &Db, tenant: TenantId) -> Result<Arc<Catalog>> {
+        let (known, cached) = self.catalogs.lock().expect("never poisoned").get(&tenant).cloned().unwrap_or_default();
+        let Some(catalogs::Latest { revision, body: Some(body) }) = catalogs::latest(db, tenant, known).await? else {
+            return Ok(cached);
+        };
+        let catalog = Arc::new(serde_json::from_str::<Catalog>(&body)?);
+        self.catalogs.lock().expect("never poisoned").insert(tenant, (revision, catalog.clone()));
+        Ok(catalog)
+    }
+
+    /// Signs the requests of actions. Unless the settings name one, it is made in the data folder.
+    pub fn action_secret(&self) -> anyhow::Result<String> {
+        match &self.settings.action_secret {
+            Some(secret) => secret.reveal(),
+            None => files::read_or_create(&self.settings.data_dir.join("action.secret"), standard_webhooks::new_secret),
+        }
+    }
+
+    pub fn room_url(&self, incident: IncidentId) -> String {
+        format!("{}/incidents/{incident}", self.origin)
+    }
+}

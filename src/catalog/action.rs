@@ -1,0 +1,145 @@
+//! An action, and the bounds on its parameters.
+
+use std::{collections::BTreeMap, fmt, time::Duration};
+
+use authority::{
+    canonical::MAX_SAFE_INTEGER,
+    proposal::{MANUAL_STEPS, Param, Params, Risk},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{Bindings, Request, check_name, ensure, template};
+use crate::{Code, Result, alert::Labels, text};
+
+const MAX_PARAMS: usize = 8;
+const MAX_TEXT: usize = 200;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Action {
+    pub description: String,
+    pub targets: Vec<String>,
+    /// It is offered only on incidents whose scope has these labels.
+    #[serde(default)]
+    pub scope: BTreeMap<String, String>,
+    pub risk: Risk,
+    #[serde(default = "one")]
+    pub approvers: u32,
+    #[serde(default, with = "humantime_serde")]
+    pub cooldown: Option<Duration>,
+    #[serde(default)]
+    pub params: BTreeMap<String, Parameter>,
+    /// What the application sends. Without it, `manual` says what a person does.
+    pub request: Option<Request>,
+    pub manual: Option<String>,
+}
+
+fn one() -> u32 {
+    1
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase", deny_unknown_fields)]
+pub enum Parameter {
+    Integer { min: i64, max: i64 },
+    Boolean {},
+    Choice { values: Vec<String> },
+    Text { max_length: usize },
+}
+
+impl Action {
+    pub fn applies_in(&self, scope: &Labels) -> bool {
+        self.scope.iter().all(|(name, value)| scope.get(name) == Some(value))
+    }
+
+    /// Refuses parameters that are missing, surplus or out of bounds, and says what is wanted.
+    pub fn admit(&self, given: &Params) -> Result<()> {
+        let fits =
+            |(name, parameter): (&String, &Parameter)| given.get(name).is_some_and(|value| parameter.admits(value));
+        let wanted = self.params.iter().map(|(name, parameter)| format!("{name} ({parameter})"));
+        let message = match self.params.len() {
+            0 => "This action takes no parameters. Pass {} as params.".to_owned(),
+            _ => format!("This action takes exactly these params: {}.", text::list(wanted)),
+        };
+        Code::Invalid.unless(given.len() == self.params.len() && self.params.iter().all(fits), message)
+    }
+
+    /// The manual steps, with parameters in place.
+    pub fn steps(&self, bindings: &Bindings) -> Result<String, String> {
+        template::plain(self.manual.as_deref().unwrap_or_default(), bindings)
+    }
+
+    pub(super) fn check(&self, name: &str) -> Result<(), String> {
+        check_name(name)?;
+        ensure(name != MANUAL_STEPS, "that name belongs to the built-in action")?;
+        ensure(!self.targets.is_empty(), "list the services that it may target")?;
+        ensure(matches!(self.approvers, 1 | 2), "approvers must be 1 or 2")?;
+        ensure(self.params.len() <= MAX_PARAMS, format!("it may have at most {MAX_PARAMS} parameters"))?;
+        let scope = Labels(self.scope.clone());
+        ensure(scope.scope() == scope, "scope takes only cluster, namespace and env, each with a value")?;
+
+        let mut bindings = Bindings::sample();
+        for (name, parameter) in &self.params {
+            check_name(name)?;
+            parameter.check().map_err(|fault| format!("parameter {name}: {fault}"))?;
+            bindings.params.insert(name.clone(), Param::Text("sample".into()));
+        }
+        match (&self.request, &self.manual) {
+            (Some(request), None) => request.check(&bindings),
+            (None, Some(_)) => ensure(!self.steps(&bindings)?.trim().is_empty(), "its manual steps are empty"),
+            _ => Err("give either request or manual".into()),
+        }
+    }
+}
+
+impl Parameter {
+    fn admits(&self, value: &Param) -> bool {
+        match (self, value) {
+            (Self::Integer { min, max }, Param::Integer(value)) => (min..=max).contains(&value),
+            (Self::Boolean {}, Param::Boolean(_)) => true,
+            (Self::Choice { values }, Param::Text(value)) => values.contains(value),
+            (Self::Text { max_length }, Param::Text(value)) => {
+                (1..=*max_length).contains(&value.chars().count()) && !value.contains(char::is_control)
+            }
+            _ => false,
+        }
+    }
+
+    /// Reads what was typed into a form. What does not fit stays text, and is refused later.
+    pub fn read(&self, typed: &str) -> Param {
+        let read = match self {
+            Self::Integer { .. } => typed.trim().parse().ok().map(Param::Integer),
+            Self::Boolean {} => typed.parse().ok().map(Param::Boolean),
+            Self::Choice { .. } | Self::Text { .. } => None,
+        };
+        read.unwrap_or_else(|| Param::Text(typed.into()))
+    }
+
+    fn check(&self) -> Result<(), String> {
+        match self {
+            Self::Integer { min, max } => ensure(
+                min <= max && min.unsigned_abs().max(max.unsigned_abs()) <= MAX_SAFE_INTEGER,
+                "min must not exceed max, and both must lie within 2^53",
+            ),
+            Self::Boolean {} => Ok(()),
+            Self::Choice { values } => ensure(
+                !values.is_empty() && values.iter().all(|value| value.len() <= MAX_TEXT),
+                format!("list its values, each of at most {MAX_TEXT} characters"),
+            ),
+            Self::Text { max_length } => {
+                ensure((1..=MAX_TEXT).contains(max_length), format!("max_length must be 1 to {MAX_TEXT}"))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Integer { min, max } => write!(f, "integer, {min} to {max}"),
+            Self::Boolean {} => f.write_str("true or false"),
+            Self::Choice { values } => write!(f, "one of {}", values.join(" | ")),
+            Self::Text { max_length } => write!(f, "one line of text, up to {max_length} characters"),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Reads a catalogue from YAML files, and reports every problem by file and line.
+
+use std::{collections::BTreeMap, fmt, path::PathBuf};
+
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use super::{Action, Catalog, Service, ensure, opensrm};
+use crate::{alert::MAX_NAME, files};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub place: Place,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    file: String,
+    line: u64,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line.max(1))
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.place, self.message)
+    }
+}
+
+/// One YAML document: our own, or an OpenSRM manifest.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Document {
+    services: BTreeMap<String, Spanned<Service>>,
+    actions: BTreeMap<String, Spanned<Action>>,
+    #[serde(rename = "apiVersion")]
+    api_version: Option<Spanned<String>>,
+    kind: Option<String>,
+    metadata: Option<opensrm::Metadata>,
+    spec: Option<opensrm::Spec>,
+}
+
+/// Reads these files, and the YAML files under these folders.
+pub fn read(paths: &[PathBuf]) -> Result<Catalog, Vec<Problem>> {
+    let unreadable = |path: &PathBuf, error: anyhow::Error| {
+        vec![Problem { place: Place { file: path.display().to_string(), line: 1 }, message: format!("{error:#}") }]
+    };
+    let mut texts = Vec::new();
+    for path in paths {
+        for file in files::find(path, &["yaml", "yml"]).map_err(|error| unreadable(path, error))? {
+            texts
+                .push((file.display().to_string(), files::read_text(&file).map_err(|error| unreadable(&file, error))?));
+        }
+    }
+    parse(&texts)
+}
+
+/// `files` are pairs of name and text.
+pub fn parse(files: &[(String, String)]) -> Result<Catalog, Vec<Problem>> {
+    let mut reader = Reader::default();
+    for (file, text) in files {
+        reader.read_file(file, text);
+    }
+    reader.finish()
+}
+
+type Found<T> = BTreeMap<String, (Place, T)>;
+
+#[derive(Default)]
+struct Reader {
+    services: Found<Service>,
+    manifests: Found<Service>,
+    actions: Found<Action>,
+    problems: Vec<Problem>,
+}
+
+impl Reader {
+    fn read_file(&mut self, file: &str, text: &str) {
+        let at = |line| Place { file: file.into(), line };
+        // Without this, `on` and `no` in a request's body would be sent as true and false.
+        let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+        let documents: Vec<Document> = match serde_saphyr::from_multiple_with_options(text, options) {
+            Ok(documents) => documents,
+            Err(error) => {
+                let place = at(error.location().map_or(1, |location| location.line()));
+                return self.problems.push(Problem { place, message: error.without_snippet().to_string() });
+            }
+        };
+        if documents.is_empty() {
+            self.problems.push(Problem { place: at(1), message: "the file is empty; fill it or remove it".into() });
+        }
+        for Document { services, actions, api_version, kind, metadata, spec } in documents {
+            for (name, Spanned { value, referenced, .. }) in services {
+                let checked = ensure(name.chars().count() <= MAX_NAME, "its name is too long").and(value.check());
+                self.problems.extend(keep(&mut self.services, "service", name, at(referenced.line()), value, checked));
+            }
+            for (name, Spanned { value, referenced, .. }) in actions {
+                let checked = value.check(&name);
+                self.problems.extend(keep(&mut self.actions, "action", name, at(referenced.line()), value, checked));
+            }
+            match (api_version, metadata) {
+                (None, None) if kind.is_none() && spec.is_none() => {}
+                (Some(Spanned { value, referenced, .. }), Some(metadata)) => {
+                    let place = at(referenced.line());
+                    match opensrm::service(&value, kind.as_deref(), &metadata, spec.unwrap_or_default()) {
+                        Ok(None) => {}
+                        Ok(Some(service)) => self.problems.extend(keep(
+                            &mut self.manifests,
+                            "manifest",
+                            metadata.name,
+                            place,
+                            service,
+                            Ok(()),
+                        )),
+                        Err(message) => self.problems.push(Problem { place, message }),
+                    }
+                }
+                _ => self
+                    .problems
+                    .push(Problem { place: at(1), message: "a manifest needs apiVersion and metadata".into() }),
+            }
+        }
+    }
+
+    fn finish(mut self) -> Result<Catalog, Vec<Problem>> {
+        let mut catalog = Catalog::default();
+        catalog.services.extend(self.services.into_iter().map(|(name, (_, service))| (name, service)));
+        for (name, (_, manifest)) in self.manifests {
+            opensrm::complete(catalog.services.entry(name).or_default(), manifest);
+        }
+        // A file that could not be read may hold the service, and its problem says more.
+        let is_whole = self.problems.is_empty();
+        for (name, (place, action)) in self.actions {
+            if let Some(target) =
+                action.targets.iter().find(|target| is_whole && !catalog.services.contains_key(*target))
+            {
+                let message = format!("action {name}: its target {target} is not among the services");
+                self.problems.push(Problem { place, message });
+            }
+            catalog.actions.insert(name, action);
+        }
+        if self.problems.is_empty() { Ok(catalog) } else { Err(self.problems) }
+    }
+}
+
+fn keep<T>(
+    found: &mut Found<T>,
+    kind: &str,
+    name: String,
+    place: Place,
+    value: T,
+    checked: Result<(), String>,
+) -> Option<Problem> {
+    let fault = match found.get(&name) {
+        Some((first, _)) => Some(format!("it is also defined at {first}")),
+        None => checked.err(),
+    };
+    let problem = fault.map(|fault| Problem { place: place.clone(), message: format!("{kind} {name}: {fault}") });
+    found.entry(name).or_insert((place, value));
+    problem
+}

@@ -1,0 +1,112 @@
+//! The catalogue: a team's services, the checks that judge a fix, and the actions that may be
+//! proposed. `docs/catalogue.md` describes its files.
+
+mod action;
+mod files;
+mod opensrm;
+mod request;
+mod service;
+mod template;
+
+use std::collections::BTreeMap;
+
+pub use action::{Action, Parameter};
+use authority::{Digest, canonical::Label, proposal::MANUAL_STEPS};
+pub use files::{Problem, parse, read};
+pub use request::Request;
+use serde::{Deserialize, Serialize};
+pub use service::{Check, Service, Timing};
+pub use template::Bindings;
+
+use crate::{Code, Result, alert::Signature, text};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Catalog {
+    pub services: BTreeMap<String, Service>,
+    pub actions: BTreeMap<String, Action>,
+}
+
+/// An action as one incident may use it.
+#[derive(Clone, Debug)]
+pub struct Offer<'a> {
+    pub name: &'a str,
+    pub action: &'a Action,
+    /// Never empty. The first is the default.
+    pub targets: Vec<&'a str>,
+}
+
+impl Catalog {
+    /// An unlisted service has no checks, owners or dependencies, and the default timing.
+    pub fn service(&self, name: &str) -> Service {
+        self.services.get(name).cloned().unwrap_or_default()
+    }
+
+    /// The services that an incident's actions may touch: those that alerted, and what they
+    /// depend on directly. The incident's own comes first.
+    pub fn blast_radius<'a>(&'a self, signatures: &'a [Signature]) -> Vec<&'a str> {
+        let alerted = signatures.iter().map(|signature| &signature.service);
+        let dependencies =
+            alerted.clone().filter_map(|name| self.services.get(name)).flat_map(|service| &service.dependencies);
+        let mut radius = Vec::new();
+        for service in alerted.chain(dependencies) {
+            if !radius.contains(&service.as_str()) {
+                radius.push(service.as_str());
+            }
+        }
+        radius
+    }
+
+    /// `signatures` are the incident's, its own first.
+    pub fn offers<'a>(&'a self, signatures: &'a [Signature]) -> Vec<Offer<'a>> {
+        let radius = self.blast_radius(signatures);
+        let in_scope = |action: &Action| signatures.first().is_some_and(|own| action.applies_in(&own.scope));
+        let offer = |(name, action): (&'a String, &'a Action)| {
+            let targets: Vec<_> =
+                radius.iter().copied().filter(|service| action.targets.iter().any(|t| t == service)).collect();
+            (in_scope(action) && !targets.is_empty()).then_some(Offer { name, action, targets })
+        };
+        self.actions.iter().filter_map(offer).collect()
+    }
+
+    /// The action of this name and the service that it would act on, or a refusal that lists the choices.
+    pub fn choose<'a>(
+        &'a self,
+        signatures: &'a [Signature],
+        name: &str,
+        target: Option<&str>,
+    ) -> Result<(&'a Action, &'a str)> {
+        let offers = self.offers(signatures);
+        let Some(offer) = offers.iter().find(|offer| offer.name == name) else {
+            let (code, fault) = match self.actions.contains_key(name) {
+                true => (Code::OutsideBlastRadius, "does not act on this incident's services or scope"),
+                false => (Code::UnknownAction, "is not in the catalogue"),
+            };
+            let names = text::list(offers.iter().map(|offer| offer.name).chain([MANUAL_STEPS]));
+            return Err(code.because(format!("That action {fault}. Use one of: {names}.")));
+        };
+        let chosen = offer.targets.iter().find(|allowed| target.is_none_or(|target| target == **allowed));
+        let outside = || {
+            Code::OutsideBlastRadius.because(format!("Here {name} may target only: {}.", text::list(&offer.targets)))
+        };
+        Ok((offer.action, chosen.ok_or_else(outside)?))
+    }
+
+    /// Identifies an action together with all that would judge it on this alert.
+    pub fn definition(&self, action: &str, signature: &Signature) -> Option<Digest> {
+        let service = self.service(&signature.service);
+        let checks: Vec<_> = service.checks_for(&signature.alert).collect();
+        let bytes = serde_json::to_vec(&(self.actions.get(action)?, checks, &service.recovery)).ok()?;
+        Some(Digest::of_bytes(Label::Definition, &bytes))
+    }
+}
+
+/// Names of actions, parameters and checks go into tool results and receipts as they are.
+fn check_name(name: &str) -> Result<(), String> {
+    let is_plain =
+        (1..=48).contains(&name.len()) && name.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-".contains(&c));
+    ensure(is_plain, format!("the name {name:?} must be 1 to 48 letters, digits, _ or -"))
+}
+
+fn ensure(holds: bool, otherwise: impl Into<String>) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(otherwise.into()) }
+}

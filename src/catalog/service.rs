@@ -1,0 +1,118 @@
+//! A service, and how its recovery is judged.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use authority::verdict::{Comparison, Decimal, MAX_CHECKS, MAX_STEPS, Recovery};
+use serde::{Deserialize, Serialize};
+
+use super::{Bindings, check_name, ensure};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Service {
+    pub tier: Option<String>,
+    pub owners: Vec<String>,
+    pub dependencies: Vec<String>,
+    /// Its objectives in words, shown in the room.
+    pub slos: BTreeMap<String, String>,
+    pub version: VersionSource,
+    pub recovery: Timing,
+    pub checks: BTreeMap<String, Check>,
+}
+
+/// The running version is this label of the alert or, with a query, of the series that it gives.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct VersionSource {
+    pub label: String,
+    pub query: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Timing {
+    #[serde(with = "humantime_serde")]
+    pub settle: Duration,
+    #[serde(with = "humantime_serde")]
+    pub window: Duration,
+    #[serde(with = "humantime_serde")]
+    pub step: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    pub title: Option<String>,
+    /// The names of the alerts that it judges, or `*`.
+    pub alerts: Vec<String>,
+    pub query: String,
+    below: Option<Decimal>,
+    at_most: Option<Decimal>,
+    above: Option<Decimal>,
+    at_least: Option<Decimal>,
+}
+
+impl Default for VersionSource {
+    fn default() -> Self {
+        Self { label: "version".into(), query: None }
+    }
+}
+
+impl Default for Timing {
+    fn default() -> Self {
+        Self { settle: Duration::from_secs(300), window: Duration::from_secs(300), step: Duration::from_secs(15) }
+    }
+}
+
+impl Timing {
+    pub fn without_checks(&self) -> Recovery {
+        let [settle_seconds, window_seconds, step_seconds] =
+            [self.settle, self.window, self.step].map(|span| span.as_secs().try_into().unwrap_or(u32::MAX));
+        Recovery { settle_seconds, window_seconds, step_seconds, checks: Vec::new() }
+    }
+}
+
+impl Service {
+    pub fn checks_for(&self, alert: &str) -> impl Iterator<Item = (&String, &Check)> {
+        self.checks.iter().filter(move |(_, check)| check.alerts.iter().any(|name| name == alert || name == "*"))
+    }
+
+    pub(super) fn check(&self) -> Result<(), String> {
+        let Timing { settle, window, step } = self.recovery;
+        ensure(
+            self.recovery.without_checks().is_sound()
+                && [settle, window, step].iter().all(|span| span.subsec_nanos() == 0),
+            format!("recovery needs whole seconds, nothing over a day, and a window of 1 to {MAX_STEPS} whole steps"),
+        )?;
+        if let Some(query) = &self.version.query {
+            Bindings::sample().promql(query).map_err(|fault| format!("version: {fault}"))?;
+        }
+        for (name, check) in &self.checks {
+            check_name(name)?;
+            check.check().map_err(|fault| format!("check {name}: {fault}"))?;
+            let crowded = check.alerts.iter().any(|alert| self.checks_for(alert).count() > MAX_CHECKS);
+            ensure(!crowded, format!("at most {MAX_CHECKS} checks can judge one alert"))?;
+        }
+        Ok(())
+    }
+}
+
+impl Check {
+    fn bounds(&self) -> impl Iterator<Item = (Comparison, &Decimal)> {
+        use Comparison::*;
+        let given = [(Below, &self.below), (AtMost, &self.at_most), (Above, &self.above), (AtLeast, &self.at_least)];
+        given.into_iter().filter_map(|(comparison, threshold)| Some((comparison, threshold.as_ref()?)))
+    }
+
+    /// When a sample passes.
+    pub fn bound(&self) -> (Comparison, &Decimal) {
+        self.bounds().next().expect("checked when the catalogue was read")
+    }
+
+    fn check(&self) -> Result<(), String> {
+        ensure(self.bounds().count() == 1, "give exactly one of below, at_most, above and at_least")?;
+        ensure(!self.alerts.is_empty(), "list the alerts that it judges, or \"*\" for all")?;
+        ensure(!self.query.trim().is_empty(), "its query is empty")?;
+        Bindings::sample().promql(&self.query).map(drop)
+    }
+}

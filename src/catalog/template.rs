@@ -1,0 +1,149 @@
+//! `{{placeholders}}`. A value is encoded for the place where it lands, and is never read again, so
+//! it cannot become syntax or another placeholder.
+
+use authority::proposal::{Param, Params};
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+use super::ensure;
+use crate::alert::{Labels, Signature};
+
+const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+const IN_HEADER: &AsciiSet = &CONTROLS.add(b'%');
+
+#[derive(Clone, Debug, Default)]
+pub struct Bindings {
+    pub service: String,
+    pub scope: Labels,
+    pub target: String,
+    pub incident: String,
+    /// When the proposal was made.
+    pub time: String,
+    pub params: Params,
+}
+
+impl Bindings {
+    pub fn of(signature: &Signature) -> Self {
+        let Signature { service, scope, .. } = signature.clone();
+        Self { target: service.clone(), service, scope, ..Self::default() }
+    }
+
+    pub fn promql(&self, template: &str) -> Result<String, String> {
+        promql(template, self)
+    }
+
+    /// Stand-ins with which a template can be tried out.
+    pub(super) fn sample() -> Self {
+        let scope = ["cluster", "namespace", "env"].into_iter().map(|label| (label, "sample")).collect();
+        let sample = || "sample".to_owned();
+        Self { service: sample(), scope, target: sample(), incident: sample(), time: sample(), params: Params::new() }
+    }
+
+    fn get(&self, name: &str) -> Result<Param, String> {
+        let text = |text: &str| Param::Text(text.into());
+        match name.split_once('.').unwrap_or((name, "")) {
+            ("service", "") => Ok(text(&self.service)),
+            ("target", "") => Ok(text(&self.target)),
+            ("incident", "") => Ok(text(&self.incident)),
+            ("time", "") => Ok(text(&self.time)),
+            ("scope", label) => {
+                self.scope.get(label).map(text).ok_or(format!("the incident's scope has no label {label:?}"))
+            }
+            ("params", param) => self.params.get(param).cloned().ok_or(format!("there is no parameter {param:?}")),
+            _ => Err(format!(
+                "{{{{{name}}}}} is unknown; use params.NAME, target, service, scope.LABEL, incident or time"
+            )),
+        }
+    }
+}
+
+/// Replaces each placeholder by what `place` makes of its name and the template before it.
+fn fill(template: &str, place: impl Fn(&str, &str) -> Result<String, String>) -> Result<String, String> {
+    let (mut filled, mut done) = (String::new(), 0);
+    while let Some(found) = template[done..].find("{{") {
+        // In `metric{{{scope}}}` the first brace is the query's own.
+        let open = done + found + template[done + found..].bytes().take_while(|c| *c == b'{').count() - 2;
+        let length = template[open..].find("}}").ok_or("a {{ is never closed")?;
+        filled += &template[done..open];
+        filled += &place(template[open + 2..open + length].trim(), &template[..open])?;
+        done = open + length + 2;
+    }
+    Ok(filled + &template[done..])
+}
+
+pub fn plain(template: &str, bindings: &Bindings) -> Result<String, String> {
+    fill(template, |name, _| Ok(bindings.get(name)?.to_string()))
+}
+
+pub fn url(template: &str, bindings: &Bindings) -> Result<String, String> {
+    fill(template, |name, _| {
+        let value = bindings.get(name)?.to_string();
+        // Dots climb the path even when they are percent-encoded.
+        ensure(!value.trim_matches('.').is_empty(), format!("{name} cannot be only dots in a URL"))?;
+        Ok(utf8_percent_encode(&value, IN_URL).to_string())
+    })
+}
+
+pub fn header(template: &str, bindings: &Bindings) -> Result<String, String> {
+    fill(template, |name, _| Ok(utf8_percent_encode(&bindings.get(name)?.to_string(), IN_HEADER).to_string()))
+}
+
+/// A string that is one placeholder and nothing else takes the value's own type.
+pub fn json(template: &Value, bindings: &Bindings) -> Result<Value, String> {
+    Ok(match template {
+        Value::String(text) => match text.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")) {
+            Some(name) if !name.contains(['{', '}']) => serde_json::json!(bindings.get(name.trim())?),
+            _ => plain(text, bindings)?.into(),
+        },
+        Value::Array(items) => items.iter().map(|item| json(item, bindings)).collect::<Result<_, _>>()?,
+        Value::Object(members) => {
+            let member = |(name, value): (&String, &Value)| {
+                ensure(!name.contains("{{"), "a placeholder cannot be a name in the body")?;
+                Ok((name.clone(), json(value, bindings)?))
+            };
+            members.iter().map(member).collect::<Result<_, String>>()?
+        }
+        other => other.clone(),
+    })
+}
+
+/// `{{scope}}` becomes label matchers. Any other value goes between the query's own double quotes.
+fn promql(template: &str, bindings: &Bindings) -> Result<String, String> {
+    let escape = |value: &str| value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+    fill(template, |name, before| match (name, open_quote(before)) {
+        ("scope", None) => {
+            let matchers = bindings.scope.0.iter().map(|(label, value)| format!("{label}=\"{}\"", escape(value)));
+            Ok(matchers.collect::<Vec<_>>().join(","))
+        }
+        ("scope", Some(_)) => Err("{{scope}} stands among label matchers, outside any quotes".into()),
+        (_, Some(('"', start))) => {
+            // A label that the incident lacks matches the series that lack it too.
+            let value = match name.strip_prefix("scope.") {
+                Some(label @ ("cluster" | "namespace" | "env")) => {
+                    bindings.scope.get(label).unwrap_or_default().to_owned()
+                }
+                _ => bindings.get(name)?.to_string(),
+            };
+            let is_pattern = before[..start].trim_end().ends_with('~');
+            let literal =
+                |c: char| if is_pattern && r"\.+*?()|[]{}^$".contains(c) { format!("\\{c}") } else { c.into() };
+            Ok(escape(&value.chars().map(literal).collect::<String>()))
+        }
+        _ => Err(format!("{{{{{name}}}}} must stand between double quotes")),
+    })
+}
+
+/// The quote that is still open at the end of `query`, and where it opened.
+fn open_quote(query: &str) -> Option<(char, usize)> {
+    let (mut open, mut chars) = (None, query.char_indices());
+    while let Some((position, c)) = chars.next() {
+        match (open, c) {
+            (None, '#') => drop(chars.find(|(_, c)| *c == '\n')),
+            (None, '"' | '\'' | '`') => open = Some((c, position)),
+            (Some(('"' | '\'', _)), '\\') => drop(chars.next()),
+            (Some((quote, _)), _) if quote == c => open = None,
+            _ => {}
+        }
+    }
+    open
+}

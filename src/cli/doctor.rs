@@ -1,0 +1,218 @@
+//! `doctor`: tries each connection without changing anything at its other end.
+
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+use authority::{Severity, TenantId, roster::TokenScope};
+use clap::Args;
+use url::Url;
+
+use super::Options;
+use crate::{
+    App,
+    alert::{Labels, Signature},
+    catalog::{Bindings, Catalog},
+    files,
+    integrations::{self, email, http, oidc::Provider, pagerduty, prometheus::Range, s3::Bucket},
+    memory::embedding,
+    notice::{Notice, Occasion},
+    random,
+    receipts::{archive, keys},
+    settings::Destination,
+    store::{jobs, tokens},
+};
+
+#[derive(Args)]
+pub struct Doctor {
+    /// Also send a test notice to every channel. This pages whoever is on call
+    #[arg(long)]
+    send_test_notice: bool,
+}
+
+#[derive(Default)]
+struct Chart {
+    failures: usize,
+}
+
+impl Chart {
+    fn note(&mut self, what: &str, outcome: Result<()>, cure: &str) {
+        match outcome {
+            Ok(()) => println!("ok      {what}"),
+            Err(error) => {
+                self.failures += 1;
+                println!("FAILED  {what}: {error:#}\n        {cure}");
+            }
+        }
+    }
+}
+
+impl Doctor {
+    pub async fn run(self, options: &Options) -> Result<ExitCode> {
+        let mut chart = Chart::default();
+        let examined = options.in_tenant(async |app, tenant| self.examine(app, tenant, &mut chart).await).await;
+        chart.note("settings and database", examined, "Nothing else works until this does.");
+        Ok(super::exit_code(chart.failures == 0))
+    }
+
+    async fn examine(&self, app: &App, tenant: TenantId, chart: &mut Chart) -> Result<()> {
+        let (settings, db) = (&app.settings, app.database.connect().await?);
+        let (catalog, tokens, troubled) =
+            (app.catalog(&db, tenant).await?, tokens::all(&db, tenant).await?, jobs::troubled(&db, tenant).await?);
+        drop(db);
+
+        let lasts = tokens.iter().any(|token| {
+            token.scope == TokenScope::Intake
+                && token.fault(app.clock.now() + Duration::from_secs(14 * 86_400)).is_none()
+        });
+        chart.note(
+            "intake token",
+            lasts.then_some(()).context("none is good for another two weeks"),
+            "Run: countersign token create alertmanager --scope intake --owner PERSON",
+        );
+        chart.note("signing key", signing(app).await, "Check [signing] in the settings. Receipts wait until it works.");
+        chart.note("archive", archiving(app).await, "Check [archive] in the settings.");
+        chart.note(
+            "outbox",
+            troubled.first().map_or(Ok(()), |job| bail!("{}", job.last_error.as_deref().unwrap_or_default())),
+            &format!("See {}/deliveries", app.origin),
+        );
+        if settings.memory.embeddings {
+            chart.note(
+                "embedding model",
+                embedding::load(settings).await.map(drop),
+                "Search matches words only. Allow the download, or set memory.model_dir.",
+            );
+        }
+        if let Some(oidc) = &settings.oidc {
+            let found = Provider::discover(oidc, &app.http, app.origin.clone()).await.map(drop);
+            chart.note(
+                "identity provider",
+                found,
+                "oidc.issuer must equal the issuer in the provider's discovery document.",
+            );
+        }
+        for (name, channel) in &settings.notify {
+            chart.note(
+                &format!("channel {name}"),
+                self.channel(app, &channel.to).await,
+                &format!("Check [notify.{name}] and the secret that it names."),
+            );
+        }
+        metrics(app, &catalog, chart).await;
+        for (name, request) in
+            catalog.actions.iter().filter_map(|(name, action)| Some((name, action.request.as_ref()?)))
+        {
+            let reached = async {
+                request
+                    .bearer_token
+                    .iter()
+                    .chain(request.secret_headers.values())
+                    .try_for_each(|secret| secret.reveal().map(drop))?;
+                http::client(request.ca_file.as_deref())?;
+                reach(&request.origin().map_err(anyhow::Error::msg)?).await
+            };
+            chart.note(
+                &format!("action {name}"),
+                reached.await,
+                "Check its request in the catalogue. Run doctor with the server's environment.",
+            );
+        }
+        Ok(())
+    }
+
+    async fn channel(&self, app: &App, to: &Destination) -> Result<()> {
+        if self.send_test_notice {
+            let (headline, detail) = ("A test from countersign doctor".into(), "Nothing is wrong.".into());
+            let notice = Notice {
+                occasion: Occasion::Opened,
+                incident: random::id(),
+                service: "countersign".into(),
+                severity: Severity::Info,
+                headline,
+                detail,
+                link: app.origin.clone(),
+            };
+            return Ok(integrations::deliver(
+                &app.http,
+                to,
+                &format!("msg_{}", notice.incident),
+                &notice,
+                app.clock.now(),
+            )
+            .await?);
+        }
+        match to {
+            Destination::Slack { url } => reach(&url.reveal()?.parse().context("its secret is not a URL")?).await,
+            Destination::Email { smtp_url, .. } => email::probe(&smtp_url.reveal()?).await,
+            Destination::PagerDuty { routing_key, url } => {
+                routing_key.reveal().and(reach(&url.clone().unwrap_or(pagerduty::EVENTS_URL.parse()?)).await)
+            }
+            Destination::Webhook { url, secret } => {
+                integrations::standard_webhooks::headers(&secret.reveal()?, "test", app.clock.now(), b"")?;
+                reach(url).await
+            }
+        }
+    }
+}
+
+/// Only connects: a request could run an action.
+async fn reach(url: &Url) -> Result<()> {
+    let address = format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+    let connected = tokio::time::timeout(Duration::from_secs(5), tokio::net::TcpStream::connect(&address)).await;
+    connected
+        .map_err(anyhow::Error::from)
+        .and_then(|stream| Ok(stream.map(drop)?))
+        .with_context(|| format!("cannot connect to {address}"))
+}
+
+async fn signing(app: &App) -> Result<()> {
+    let signer = keys::Signer::configured(&app.settings).await?;
+    keys::register(app, &signer).await?;
+    signer.sign(b"countersign doctor").await.map(drop)
+}
+
+async fn archiving(app: &App) -> Result<()> {
+    if let Some(s3) = &app.settings.archive.s3 {
+        return Bucket::new(s3).await?.check_versioning().await;
+    }
+    let folder = archive::folder(&app.settings);
+    files::create_private_folder(&folder)?;
+    tempfile::tempfile_in(&folder).map(drop).with_context(|| format!("cannot write in {}", folder.display()))
+}
+
+async fn metrics(app: &App, catalog: &Catalog, chart: &mut Chart) {
+    let ask = async |query: &str| {
+        app.prometheus.as_ref().context("none is set")?.query(query, Range::at(app.clock.now())).await
+    };
+    let checks: Vec<_> = catalog
+        .services
+        .iter()
+        .flat_map(|(service, entry)| entry.checks.iter().map(move |check| (service, check)))
+        .collect();
+    if app.prometheus.is_none() && checks.is_empty() {
+        return;
+    }
+    let source = ask("vector(1)").await.map(drop);
+    let is_reachable = source.is_ok();
+    chart.note(
+        "metrics source",
+        source,
+        "Set prometheus.url to where /api/v1/query_range is served, with any credentials that it needs.",
+    );
+
+    for (service, (name, check)) in checks.into_iter().filter(|_| is_reachable) {
+        let answered = async {
+            let query = Bindings::of(&Signature::new(service, "", Labels::default()))
+                .promql(&check.query)
+                .map_err(anyhow::Error::msg)?;
+            let has_data = !ask(&query).await?.series.is_empty();
+            // With no incident there is no scope, so a query for one of its labels rightly finds nothing.
+            ensure!(
+                has_data || check.query.contains("scope."),
+                "its query finds no data, so every verdict would be inconclusive"
+            );
+            Ok(())
+        };
+        chart.note(&format!("check {name} of {service}"), answered.await, "Try its query in Prometheus.");
+    }
+}

@@ -1,0 +1,45 @@
+//! `eval`: measures the production code on data that it is given.
+
+mod policy;
+mod retrieval;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use super::Options;
+
+#[derive(Subcommand)]
+pub enum Eval {
+    /// Compare choosing a memory by the rules with choosing by similarity alone
+    Policy {
+        /// JSON lines of cases, instead of the twelve that are built in
+        #[arg(long, value_name = "FILE")]
+        cases: Option<PathBuf>,
+    },
+    /// Import and certify documents in a scratch store, and search them
+    #[command(after_help = "Example:\n  countersign eval retrieval --docs runbooks/ --queries queries.jsonl")]
+    Retrieval {
+        /// A folder of Markdown and text files
+        #[arg(long, value_name = "DIR")]
+        docs: PathBuf,
+        /// JSON lines with id and text, and optionally as_of, relevant and must_not_cite
+        #[arg(long, value_name = "FILE")]
+        queries: PathBuf,
+        /// Print each query's results instead of scores. Needs no labels
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+impl Eval {
+    pub async fn run(self, options: &Options) -> Result<ExitCode> {
+        match self {
+            Self::Policy { cases } => policy::run(cases.as_deref()).map(super::exit_code),
+            Self::Retrieval { docs, queries, json } => {
+                retrieval::run(options.settings()?.memory, docs, &queries, json).await.map(|()| ExitCode::SUCCESS)
+            }
+        }
+    }
+}

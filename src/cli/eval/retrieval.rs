@@ -1,0 +1,85 @@
+//! Runs the production import, review and search over a scratch store, which is then thrown away.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use authority::{Channel, Role, TenantId, memory::Decision};
+use retrieval::evaluation::{self, Scores};
+use serde_json::json;
+
+use crate::{
+    App,
+    cli::memory::import_all,
+    files,
+    identity::administer,
+    memory::{self, Query, embedding},
+    server::Backend,
+    settings::{self, DEFAULT_TENANT, Settings},
+    store::{
+        memories::{self, Status},
+        people, tenants,
+    },
+    workflow::{Principal, orders::Orders, reviewing},
+};
+
+pub async fn run(memory: settings::Memory, docs: PathBuf, queries: &Path, as_json: bool) -> Result<()> {
+    let queries = evaluation::Query::parse_lines(&files::read_text(queries)?)
+        .with_context(|| format!("In {}", queries.display()))?;
+    let scratch = tempfile::tempdir()?;
+    let backend = Backend::start(Settings { data_dir: scratch.path().into(), memory, ..Settings::default() }).await?;
+    let outcome = async { ask(&backend.app, stock(&backend.app, docs).await?, &queries, as_json).await }.await;
+    backend.stop().await;
+    outcome
+}
+
+async fn stock(app: &App, docs: PathBuf) -> Result<TenantId> {
+    let db = app.database.connect().await?;
+    let tenant = tenants::provide(&db, DEFAULT_TENANT).await?;
+    let cast = async |role: Role| {
+        let mut orders = Orders::default();
+        let id = administer::add_person(&mut orders, role.as_str(), None, [role].into())?;
+        orders.carry_out(app, &Principal::console(tenant)).await?;
+        anyhow::Ok(Principal::person(&people::get(&db, tenant, id).await?, role, Channel::Console))
+    };
+    let (importer, reviewer) = (cast(Role::Operator).await?, cast(Role::Reviewer).await?);
+    anyhow::ensure!(import_all(app, &importer, &[docs], drop).await?.imported > 0, "No document could be imported.");
+
+    let mut orders = Orders::default();
+    for record in
+        memories::changed_since(&db, tenant, 0).await?.iter().filter(|record| record.status() != Status::Draft)
+    {
+        let certify = Decision::Certify { versions: None, expires_at: None, tie: None };
+        reviewing::rule(&db, &mut orders, &reviewer, record, record.memory.revision, certify, "").await?;
+    }
+    orders.carry_out(app, &reviewer).await?;
+    if app.settings.memory.embeddings
+        && let Err(error) = embedding::catch_up(app).await
+    {
+        eprintln!("warning: matching words only. {}", error.in_full());
+    }
+    Ok(tenant)
+}
+
+async fn ask(app: &App, tenant: TenantId, queries: &[evaluation::Query], as_json: bool) -> Result<()> {
+    let (db, mut scores) = (app.database.connect().await?, Scores::default());
+    for query in queries {
+        let search = Query {
+            tenant,
+            text: &query.text,
+            as_of: query.as_of.map(Into::into),
+            incident: None,
+            limit: evaluation::TOP,
+        };
+        let hits = memory::search(app, &db, &search).await?.hits;
+        let names: Vec<_> =
+            hits.iter().filter_map(|hit| hit.record.document.as_ref()?.name.rsplit('/').next()).collect();
+        if as_json {
+            println!("{}", json!({"id": query.id, "results": names}));
+        }
+        scores.add(query, &names);
+    }
+    if !as_json {
+        print!("{scores}");
+    }
+    Ok(())
+}

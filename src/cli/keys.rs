@@ -1,0 +1,76 @@
+//! `keys`: signing keys and the trust file.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use authority::{Timestamp, receipt::TrustedKey};
+use clap::Subcommand;
+
+use super::{Options, table};
+use crate::{App, receipts::keys};
+
+#[derive(Subcommand)]
+pub enum Keys {
+    /// Write a new key file, for several servers to share as signing.key_file
+    Generate { file: PathBuf },
+    /// List every key that has signed, and when it was good for that
+    List,
+    /// Sign with a new key from now on. Earlier receipts still verify
+    Rotate,
+    /// Distrust a key that may have leaked. Nothing that it signed verifies any more
+    Revoke {
+        #[arg(allow_hyphen_values = true)]
+        id: String,
+    },
+    /// Print the trust file for auditors
+    #[command(after_help = "Example:\n  countersign keys export --pin-passkeys > trust.json")]
+    Export {
+        /// Also pin the tenant's passkeys and the public URL
+        #[arg(long)]
+        pin_passkeys: bool,
+    },
+}
+
+impl Keys {
+    pub async fn run(self, options: &Options) -> Result<()> {
+        match self {
+            Self::Generate { file } => println!("{}", keys::generate(&file).await?),
+            Self::List => options.with_app(list).await?,
+            Self::Rotate => {
+                println!("{}", options.with_app(async |app| Ok(keys::rotate(app).await?)).await?.thumbprint());
+                eprintln!("Give auditors a new trust file: countersign keys export");
+            }
+            Self::Revoke { id } => {
+                options.with_app(async |app| Ok(keys::revoke(app, &id).await?)).await?;
+                eprintln!(
+                    "Revoked. If it was the current key, run countersign keys rotate. Then give auditors a new trust file."
+                );
+            }
+            Self::Export { pin_passkeys } => {
+                let trust = options
+                    .in_tenant(async |app, tenant| Ok(keys::trust(app, pin_passkeys.then_some(tenant)).await?))
+                    .await?;
+                anyhow::ensure!(
+                    !trust.keys.is_empty(),
+                    "No key is on record yet. Put the configured one there with: countersign keys rotate"
+                );
+                print!("{}", trust.to_json());
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn list(app: &App) -> Result<()> {
+    let time = |time: Option<Timestamp>| time.map(|time| time.to_string()).unwrap_or_default();
+    let row = |key: TrustedKey| {
+        let standing = match (key.revoked, key.not_after) {
+            (true, _) => "revoked",
+            (_, Some(_)) => "retired",
+            _ => "current",
+        };
+        [key.thumbprint(), standing.into(), time(key.not_before), time(key.not_after)]
+    };
+    table::print(["ID", "STANDING", "FROM", "UNTIL"], keys::list(app).await?.into_iter().map(row));
+    Ok(())
+}

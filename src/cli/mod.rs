@@ -1,0 +1,129 @@
+//! The command line. Exit status: 0 done, 1 failed or not verified, 2 wrong call.
+
+mod audit;
+mod catalog;
+mod doctor;
+mod eval;
+mod keys;
+mod memory;
+mod options;
+mod serve;
+mod table;
+mod tenant;
+mod token;
+mod user;
+mod verify;
+
+use std::{io::IsTerminal, process::ExitCode};
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use self::options::Options;
+
+const EXAMPLES: &str = "Examples:
+  countersign demo
+  countersign serve --public-url https://countersign.example.com
+  countersign user invite \"Night shift\" --role operator
+  countersign verify receipt.zip --trust trust.json";
+
+/// An incident control room where agents propose and people countersign.
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(flatten)]
+    options: Options,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Try Countersign on a simulated service
+    Demo(serve::Demo),
+    /// Run the server
+    Serve(serve::Serve),
+    /// Check a receipt offline
+    Verify(verify::Verify),
+    /// Try each configured connection, and say how to mend it
+    Doctor(doctor::Doctor),
+    /// Invite people, and set their roles
+    #[command(subcommand)]
+    User(user::User),
+    /// Tokens for agents, alert sources and auditors
+    #[command(subcommand)]
+    Token(token::Token),
+    /// Separate teams on one server
+    #[command(subcommand)]
+    Tenant(tenant::Tenant),
+    /// Check and apply the files that describe services and actions
+    #[command(subcommand)]
+    Catalog(catalog::Catalog),
+    /// Import and export postmortems and runbooks
+    #[command(subcommand)]
+    Memory(memory::Memory),
+    /// The keys that sign receipts
+    #[command(subcommand)]
+    Keys(keys::Keys),
+    /// Export a period's receipts, and check them offline
+    #[command(subcommand)]
+    Audit(audit::Audit),
+    /// Measure how memories are chosen and found
+    #[command(subcommand)]
+    Eval(eval::Eval),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    let Cli { options, command } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            verify::report_wrong_call(&error);
+            error.exit()
+        }
+    };
+    let filter = EnvFilter::try_from_env("COUNTERSIGN_LOG").unwrap_or_else(|_| "error,countersign=info".into());
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .init();
+
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(run(&options, command));
+        // A model that is still loading need not be waited for.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+async fn run(options: &Options, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Verify(command) => return Ok(command.run()),
+        Command::Doctor(command) => return command.run(options).await,
+        Command::Catalog(command) => return command.run(options).await,
+        Command::Memory(command) => return command.run(options).await,
+        Command::Audit(command) => return command.run(options).await,
+        Command::Eval(command) => return command.run(options).await,
+        Command::Demo(command) => command.run(options).await?,
+        Command::Serve(command) => command.run(options).await?,
+        Command::User(command) => options.in_tenant(async |app, tenant| command.run(app, tenant).await).await?,
+        Command::Token(command) => options.in_tenant(async |app, tenant| command.run(app, tenant).await).await?,
+        Command::Tenant(command) => options.with_app(async |app| command.run(app).await).await?,
+        Command::Keys(command) => command.run(options).await?,
+        Command::Completions { shell } => {
+            clap_complete::generate(shell, &mut Cli::command(), "countersign", &mut std::io::stdout())
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn exit_code(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

@@ -1,0 +1,82 @@
+//! `token`: credentials for programs.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use authority::{
+    TenantId, TokenId,
+    roster::{Change, TokenScope},
+};
+use clap::{
+    Subcommand,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+
+use super::{table, user};
+use crate::{
+    App,
+    identity::administer,
+    store::tokens,
+    workflow::{
+        Principal,
+        orders::{Order, Orders},
+    },
+};
+
+#[derive(Subcommand)]
+pub enum Token {
+    /// List tokens, without their secrets
+    List,
+    /// Make a token, and print its secret this once
+    #[command(
+        after_help = "Example:\n  countersign token create alertmanager --scope intake --owner Administrator --expires 1y"
+    )]
+    Create {
+        /// What it is for
+        name: String,
+        #[arg(long, value_parser = PossibleValuesParser::new(TokenScope::ALL.iter().map(|scope| scope.as_str())).try_map(|word| word.parse::<TokenScope>()))]
+        scope: TokenScope,
+        /// The person who answers for it. An agent's owner cannot review that agent's work
+        #[arg(long, value_name = "PERSON")]
+        owner: String,
+        /// How long it lasts
+        #[arg(long, default_value = "90d", value_parser = humantime::parse_duration)]
+        expires: Duration,
+    },
+    /// Stop a token at once
+    Revoke { id: TokenId },
+}
+
+impl Token {
+    pub async fn run(self, app: &App, tenant: TenantId) -> Result<()> {
+        let mut orders = Orders::default();
+        match self {
+            Self::Create { name, scope, owner, expires } => {
+                administer::issue_token(
+                    app,
+                    &mut orders,
+                    &name,
+                    scope,
+                    user::find(app, tenant, &owner).await?.id,
+                    expires,
+                )?;
+            }
+            Self::Revoke { id } => orders.list.push(Order::Tenant(Change::TokenRevoked { token: id })),
+            Self::List => {
+                let row = |token: tokens::Token| {
+                    let standing =
+                        token.fault(app.clock.now()).map_or(format!("good until {}", token.expires_at), String::from);
+                    [token.id.to_string(), token.name, token.scope.to_string(), token.owner_name, standing]
+                };
+                let all = tokens::all(&app.database.connect().await?, tenant).await?;
+                table::print(["ID", "NAME", "SCOPE", "OWNER", "STANDING"], all.into_iter().map(row));
+                return Ok(());
+            }
+        }
+        match orders.carry_out(app, &Principal::console(tenant)).await?.issued {
+            Some(token) => println!("{}", token.value),
+            None => eprintln!("Revoked."),
+        }
+        Ok(())
+    }
+}

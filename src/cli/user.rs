@@ -1,0 +1,133 @@
+//! `user`: people and their passkeys.
+
+use anyhow::{Context, Result, ensure};
+use authority::{Role, TenantId, roster::Change};
+use clap::{
+    Subcommand,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+
+use super::table;
+use crate::{
+    App,
+    identity::administer,
+    store::{
+        passkeys,
+        people::{self, Person},
+    },
+    text,
+    workflow::{
+        Principal,
+        orders::{Order, Orders},
+    },
+};
+
+#[derive(Subcommand)]
+pub enum User {
+    /// List people, their roles and their passkeys
+    List,
+    /// Add a person if they are new, and print a link with which they create their passkey
+    #[command(after_help = "Example:\n  countersign user invite \"Night shift\" --role operator --role reviewer")]
+    Invite {
+        name: String,
+        /// May be repeated. Needed for someone new
+        #[arg(long, value_parser = roles(), value_delimiter = ',')]
+        role: Vec<Role>,
+        /// Lets them sign in through the identity provider
+        #[arg(long)]
+        email: Option<String>,
+        /// Revoke the passkeys that they have, as when one is lost
+        #[arg(long)]
+        replace_passkeys: bool,
+    },
+    /// Set a person's roles to exactly these
+    Roles {
+        name: String,
+        #[arg(required = true, value_parser = roles(), value_delimiter = ',')]
+        roles: Vec<Role>,
+    },
+    /// Activate a passkey that was enrolled from an administrator's invitation
+    Activate {
+        name: String,
+        /// As the person reads it to you
+        fingerprint: String,
+    },
+    /// End a person's sessions and stop their tokens, at once
+    Disable { name: String },
+    /// Let a disabled person back in
+    Enable { name: String },
+}
+
+fn roles() -> impl TypedValueParser<Value = Role> {
+    PossibleValuesParser::new(Role::HUMAN.iter().map(|role| role.as_str())).try_map(|word| word.parse::<Role>())
+}
+
+/// By name, email address or id.
+pub async fn find(app: &App, tenant: TenantId, name: &str) -> Result<Person> {
+    let db = app.database.connect().await?;
+    let known = text::list(people::all(&db, tenant).await?.iter().take(20).map(|person| &person.name));
+    people::find(&db, tenant, name.trim())
+        .await?
+        .with_context(|| format!("Nobody is called {name}. There are: {known}."))
+}
+
+impl User {
+    pub async fn run(self, app: &App, tenant: TenantId) -> Result<()> {
+        let (mut orders, id) =
+            (Orders::default(), async |name: &str| Ok::<_, anyhow::Error>(find(app, tenant, name).await?.id));
+        let change = match self {
+            Self::List => return list(app, tenant).await,
+            Self::Roles { name, roles } => {
+                Change::RolesSet { person: id(&name).await?, roles: roles.into_iter().collect() }
+            }
+            Self::Disable { name } => Change::PersonDisabled { person: id(&name).await? },
+            Self::Enable { name } => Change::PersonEnabled { person: id(&name).await? },
+            Self::Activate { name, fingerprint } => {
+                let person = id(&name).await?;
+                let mut theirs = passkeys::of_person(&app.database.connect().await?, tenant, person)
+                    .await?
+                    .into_iter()
+                    .map(|key| key.fingerprint);
+                let found = theirs.find(|own| own.short() == fingerprint.trim());
+                Change::PasskeyActivated { person, fingerprint: found.context("They have no passkey with that fingerprint. If they are sure of it, someone else used their invitation: run user invite with --replace-passkeys.")? }
+            }
+            Self::Invite { name, role, email, replace_passkeys } => {
+                let person = match people::find(&app.database.connect().await?, tenant, name.trim()).await? {
+                    None => administer::add_person(&mut orders, &name, None, role.into_iter().collect())?,
+                    Some(known) => {
+                        ensure!(
+                            role.iter().all(|role| known.roles.contains(role)),
+                            "{name} exists with other roles. Change them with: countersign user roles"
+                        );
+                        known.id
+                    }
+                };
+                email.map_or(Ok(()), |email| administer::set_email(&mut orders, person, &email))?;
+                administer::invitation(app, person, replace_passkeys)
+            }
+        };
+        match orders.with(Order::Tenant(change)).carry_out(app, &Principal::console(tenant)).await?.issued {
+            Some(invitation) => {
+                eprintln!("This link works once, for two days. Whoever opens it first can act as that person.");
+                println!("{}", invitation.value);
+            }
+            None => eprintln!("Done."),
+        }
+        Ok(())
+    }
+}
+
+async fn list(app: &App, tenant: TenantId) -> Result<()> {
+    let db = app.database.connect().await?;
+    let passkeys = passkeys::all(&db, tenant).await?;
+    let row = |person: Person| {
+        let theirs = passkeys
+            .iter()
+            .filter(|key| key.person == person.id)
+            .map(|key| format!("{} ({})", key.fingerprint.short(), key.standing));
+        let roles = if person.disabled { "disabled".into() } else { text::list(&person.roles) };
+        [person.id.to_string(), person.name.clone(), roles, text::list(theirs)]
+    };
+    table::print(["ID", "NAME", "ROLES", "PASSKEYS"], people::all(&db, tenant).await?.into_iter().map(row));
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! `verify`: needs no server, no database and no network.
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result};
+use authority::receipt::{self, Failure, Report, Requirements, Trust};
+use clap::{Args, ValueEnum};
+use serde_json::json;
+
+use crate::{files, receipts::audit, text};
+
+const WRONG_CALL: u8 = 2;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Requirement {
+    /// Fail if any decision has only a click or the command line behind it
+    Passkey,
+}
+
+#[derive(Args)]
+pub struct Standard {
+    /// The keys that you trust, and any passkeys and origins that you pin
+    #[arg(long, value_name = "FILE")]
+    trust: PathBuf,
+    /// Ask for more than a sound history
+    #[arg(long)]
+    require: Vec<Requirement>,
+    /// Print one JSON object instead of the report
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Standard {
+    pub fn read(&self) -> Result<(Trust, Requirements)> {
+        let trust = Trust::parse(&files::read_text(&self.trust)?)
+            .with_context(|| format!("{} is no trust file", self.trust.display()))?;
+        Ok((trust, Requirements { passkey: self.require.contains(&Requirement::Passkey) }))
+    }
+
+    pub fn wrong_call(&self, error: &anyhow::Error) -> ExitCode {
+        match self.json {
+            true => println!("{}", json!({"code": "E_USAGE", "message": format!("{error:#}")})),
+            false => eprintln!("error: {error:#}"),
+        }
+        WRONG_CALL.into()
+    }
+}
+
+/// A script that asked `verify` for JSON gets JSON even when its arguments could not be read.
+pub fn report_wrong_call(error: &clap::Error) {
+    let has = |word: &str| std::env::args_os().any(|argument| argument == word);
+    if error.use_stderr() && has("verify") && has("--json") {
+        println!("{}", json!({"code": "E_USAGE", "message": error.kind().to_string()}));
+    }
+}
+
+#[derive(Args)]
+#[command(
+    after_help = "Exit status: 0 verified, 1 not verified, 2 wrong call.\n\nExample:\n  countersign verify receipt.zip --trust trust.json --require passkey"
+)]
+pub struct Verify {
+    /// The receipt's ZIP file, or the folder that it unpacks to
+    bundle: PathBuf,
+    #[command(flatten)]
+    standard: Standard,
+}
+
+impl Verify {
+    pub fn run(&self) -> ExitCode {
+        let outcome = match check(&self.bundle, &self.standard) {
+            Ok(outcome) => outcome,
+            Err(error) => return self.standard.wrong_call(&error),
+        };
+        match (&outcome, self.standard.json) {
+            (Ok(report), true) => {
+                let mut object = json!({"code": "VERIFIED"});
+                object
+                    .as_object_mut()
+                    .into_iter()
+                    .zip(json!(report).as_object())
+                    .for_each(|(object, rest)| object.extend(rest.clone()));
+                println!("{object}");
+            }
+            (Ok(report), false) => print(report),
+            (Err(failure), true) => println!("{}", json!(failure)),
+            (Err(failure), false) => println!("NOT VERIFIED ({})\n{}", failure.code, text::one_line(&failure.message)),
+        }
+        super::exit_code(outcome.is_ok())
+    }
+}
+
+fn check(bundle: &Path, standard: &Standard) -> Result<Result<Report, Failure>> {
+    let (trust, requirements) = standard.read()?;
+    Ok(audit::load(bundle)?.and_then(|bundle| receipt::verify(&bundle, &trust, requirements)))
+}
+
+fn print(Report { manifest, key, state, redacted, statements, origins_pinned, story, not_proven }: &Report) {
+    println!("VERIFIED\nReceipt {} for incident {}, which ended {state}.", manifest.number, manifest.incident);
+    println!("Issued {} and signed by the trusted key {key}.", manifest.issued_at);
+    if manifest.supersedes.is_some() {
+        println!("It replaces an earlier receipt for this incident.");
+    }
+    if *redacted {
+        println!("Names and free text are left out, or have been erased.");
+    }
+    println!("\nWhat happened");
+    story.iter().for_each(|sentence| println!("  {sentence}"));
+    println!("\nWhat stands behind people's decisions");
+    println!("  Passkey: {}, of which the trust file pins {}", statements.passkey, statements.pinned);
+    println!("  Only a click: {}\n  The server's command line: {}", statements.session, statements.console);
+    if statements.passkey > 0 && !origins_pinned {
+        println!("  The trust file pins no site, so where they signed is the server's word.");
+    }
+    println!("\nWhat this does not prove");
+    not_proven.iter().for_each(|sentence| println!("  {sentence}"));
+}

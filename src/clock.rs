@@ -1,0 +1,45 @@
+//! The only place that reads the time.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use authority::Timestamp;
+
+/// The system's time plus a skew that all clones share. Tests move it to reach a deadline, and the
+/// demo moves it to write its history.
+#[derive(Clone, Debug, Default)]
+pub struct Clock {
+    skew_millis: Arc<AtomicI64>,
+}
+
+impl Clock {
+    #[expect(clippy::disallowed_methods, reason = "everything else asks this clock")]
+    pub fn now(&self) -> Timestamp {
+        Timestamp::from_millis(jiff::Timestamp::now().as_millisecond() + self.skew_millis.load(Relaxed))
+    }
+
+    pub fn set(&self, time: Timestamp) {
+        self.skew_millis.fetch_add(time.millis() - self.now().millis(), Relaxed);
+    }
+
+    pub fn advance(&self, by: Duration) {
+        self.set(self.now() + by);
+    }
+
+    pub fn reset(&self) {
+        self.skew_millis.store(0, Relaxed);
+    }
+}
+
+/// Reads an RFC 3339 time, or a date as its start in UTC.
+pub fn parse(text: &str) -> crate::Result<Timestamp> {
+    let text = text.trim();
+    let time = text.parse::<jiff::Timestamp>().or_else(|_| format!("{text}T00:00Z").parse());
+    time.map(Timestamp::from)
+        .map_err(|_| crate::Code::Invalid.because("Write a time as 2026-03-02 or 2026-03-02T10:00:00Z."))
+}

@@ -1,0 +1,167 @@
+//! `countersign demo`: the real server, with a simulated service to look after.
+
+mod agent;
+mod checkout;
+mod history;
+mod stage;
+
+use std::{fs, net::SocketAddr, time::Duration};
+
+use anyhow::{Context, ensure};
+use authority::{IncidentId, MemoryId, TenantId};
+use axum::extract::State;
+use serde_json::{Value, json};
+use tokio::{net::TcpListener, time::sleep};
+
+use self::{
+    checkout::{Checkout, TODAY},
+    stage::Stage,
+};
+use crate::{
+    App, Code, Result, files,
+    integrations::http,
+    receipts::keys,
+    server::{Backend, Server},
+    settings::{DEFAULT_TENANT, Settings},
+    store::{incidents, tenants},
+    web::{self, Answer, Fields, Operator, Path, Routes},
+};
+
+const READY_FILE: &str = "demo.json";
+
+#[derive(Clone)]
+struct Demo {
+    app: App,
+    /// Where this server reaches itself.
+    base: String,
+    checkout: Checkout,
+}
+
+/// Runs until `stop` completes.
+pub async fn run(mut settings: Settings, listener: TcpListener, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
+    let base = own_address(listener.local_addr()?);
+    settings.is_demo = true;
+    settings.prometheus.get_or_insert(format!("{base}{}", checkout::PATH).parse::<url::Url>()?.into());
+
+    let backend = Backend::start(settings).await?;
+    let ready_file = backend.app.settings.data_dir.join(READY_FILE);
+    // One that a killed demo left behind would say that this one is ready.
+    let _ = fs::remove_file(&ready_file);
+    let outcome = serve(&backend.app, base, listener, stop).await;
+    let _ = fs::remove_file(&ready_file);
+    backend.stop().await;
+    outcome
+}
+
+fn own_address(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
+    }
+    format!("http://{address}")
+}
+
+async fn serve(app: &App, base: String, listener: TcpListener, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
+    let is_set_up =
+        tenants::all(&app.database.connect().await?).await?.iter().any(|tenant| tenant.name == DEFAULT_TENANT);
+    ensure!(
+        !is_set_up || Stage::file(app).exists(),
+        "This data belongs to a real server, and the demo accepts clicks as approvals. Choose another --data-dir."
+    );
+    let demo = Demo {
+        app: app.clone(),
+        base,
+        checkout: Checkout::open(app.settings.data_dir.join("checkout.json"), is_set_up)?,
+    };
+    if !is_set_up {
+        // Before the signing key is made, which must be valid for the history's receipts.
+        app.clock.set(app.clock.now() - history::LENGTH);
+    }
+
+    let server = Server::start(app, listener, demo.mount(web::routes())).await?;
+    let outcome = tokio::select! { outcome = demo.play(is_set_up) => outcome, () = stop => Ok(()) };
+    server.stop().await;
+    outcome
+}
+
+impl Demo {
+    async fn play(&self, is_set_up: bool) -> anyhow::Result<()> {
+        let stage = if is_set_up { Stage::resume(self).await? } else { Stage::set_up(self).await? };
+        let incident = self.report(&stage).await?;
+        let (operator_url, reviewer_url) = stage.entrances(&self.app, incident).await?;
+        let trust_file = keys::trust_file(&self.app.settings).canonicalize()?;
+        let ready = json!({
+            "url": self.app.origin, "incident_id": incident, "operator_url": operator_url, "reviewer_url": reviewer_url,
+            "agent_token": stage.agent_token, "intake_token": stage.intake_token, "trust_file": trust_file,
+        });
+        let ready_file = self.app.settings.data_dir.join(READY_FILE);
+        files::write_private(&ready_file, format!("{ready:#}\n"))?;
+        println!(
+            "The demo is running, with a simulated checkout service. Ctrl-C stops it.\n\n  \
+             Operator  {operator_url}\n  Reviewer  {reviewer_url}\n\nTokens and the trust file are named in {}.",
+            ready_file.display()
+        );
+        self.monitor(&stage).await
+    }
+
+    /// As Alertmanager does: says so when the alert changes, and repeats it now and then.
+    async fn monitor(&self, stage: &Stage) -> ! {
+        let mut sent = (Value::Null, self.app.clock.now());
+        loop {
+            sleep(Duration::from_millis(250)).await;
+            let now = self.app.clock.now();
+            let notification = self.checkout.notification(TODAY, now);
+            if (notification != sent.0 || now.since(sent.1) > Duration::from_secs(60))
+                && self.notify(stage, &notification).await.is_ok()
+            {
+                sent = (notification, now);
+            }
+        }
+    }
+
+    async fn notify(&self, stage: &Stage, notification: &Value) -> Result<()> {
+        let request =
+            self.app.http.post(format!("{}/api/v1/intake/alertmanager", self.base)).bearer_auth(&stage.intake_token);
+        Ok(http::deliver(request.json(notification))
+            .await
+            .context("The simulated service could not raise its alert")?)
+    }
+
+    /// Sends today's alert, and gives the incident that it last belonged to.
+    async fn report(&self, stage: &Stage) -> Result<IncidentId> {
+        self.notify(stage, &self.checkout.notification(TODAY, self.app.clock.now())).await?;
+        self.newest_incident(stage.tenant, TODAY.alert).await
+    }
+
+    async fn newest_incident(&self, tenant: TenantId, alert: &str) -> Result<IncidentId> {
+        let filter = incidents::Filter { service: Some("checkout"), text: Some(alert), ..Default::default() };
+        let found =
+            incidents::list(&self.app.database.connect().await?, tenant, &filter, 200, self.app.clock.now()).await?;
+        let own = found.iter().find(|incident| incident.signature.scope.get("env") == Some("simulated"));
+        own.map(|incident| incident.id)
+            .ok_or_else(|| Code::Conflict.because("The simulated alert is muted or ignored, so it opened nothing."))
+    }
+
+    /// The demo's own buttons.
+    fn mount(&self, routes: Routes) -> Routes {
+        let [for_fault, for_agent] = [(); 2].map(|()| self.clone());
+        self.checkout
+            .mount(routes)
+            .post("/demo/recur", async move |_: Operator| {
+                for_fault.checkout.fall_ill(for_fault.app.clock.now())?;
+                let incident = for_fault.report(&Stage::read(&for_fault.app)?).await?;
+                Result::<_>::Ok(Answer::go_to(format!("/incidents/{incident}")))
+            })
+            .post("/demo/incidents/{id}/agent", async move |_: Operator, Path(id): Path<IncidentId>| {
+                agent::start(&for_agent, Stage::read(&for_agent.app)?.agent_token, id).await?;
+                Result::<_>::Ok(Answer::go_to(format!("/incidents/{id}")))
+            })
+            .post("/demo/reviewer", async |State(app): State<App>, _: Operator, form: Fields| {
+                let link = Stage::read(&app)?.reviewer_link;
+                Code::Forbidden.unless(!app.settings.require_passkey, "The reviewer signs in with a passkey.")?;
+                Result::<_>::Ok(Answer::go_to(format!(
+                    "/review/invitations/{link}?next=/review/{}",
+                    form.required::<MemoryId>("memory")?
+                )))
+            })
+    }
+}

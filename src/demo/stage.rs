@@ -1,0 +1,135 @@
+//! The demo's people, tokens and catalogue.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::anyhow;
+use authority::{IncidentId, PersonId, Role, TenantId, Timestamp, roster::TokenScope};
+use serde::{Deserialize, Serialize};
+
+use super::{Demo, checkout, history};
+use crate::{
+    App, Result, catalog, files,
+    identity::administer,
+    random,
+    settings::DEFAULT_TENANT,
+    store::{
+        invitations::{self, Invitation, Purpose},
+        passkeys, people, tenants,
+    },
+    text,
+    workflow::{
+        Principal, cataloguing,
+        orders::{Order, Orders},
+        roster,
+    },
+};
+
+const TOKEN_LIFE: Duration = Duration::from_secs(2 * 365 * 86_400);
+
+/// Kept in a file, since the database holds only the hashes of these secrets.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Stage {
+    pub tenant: TenantId,
+    pub operator: PersonId,
+    pub reviewer: PersonId,
+    pub agent_token: String,
+    pub intake_token: String,
+    operator_link: String,
+    pub reviewer_link: String,
+}
+
+impl Stage {
+    pub fn file(app: &App) -> PathBuf {
+        app.settings.data_dir.join("demo-secrets.json")
+    }
+
+    pub fn read(app: &App) -> Result<Self> {
+        Ok(serde_json::from_str(&files::read_text(&Self::file(app))?)?)
+    }
+
+    /// The tenant takes its name only once it is complete, so a start that was killed halfway is
+    /// simply begun again.
+    pub async fn set_up(demo: &Demo) -> Result<Self> {
+        let app = &demo.app;
+        let tenant =
+            tenants::provide(&app.database.connect().await?, &format!("unfinished-demo-{}", random::id::<TenantId>()))
+                .await?;
+        let console = Principal::console(tenant);
+
+        let mut orders = Orders::default();
+        let operator =
+            administer::add_person(&mut orders, "Demo operator", None, [Role::Operator, Role::Administrator].into())?;
+        let reviewer = administer::add_person(&mut orders, "Demo reviewer", None, [Role::Reviewer].into())?;
+        orders.carry_out(app, &console).await?;
+        let token = async |name, scope| {
+            let mut orders = Orders::default();
+            administer::issue_token(app, &mut orders, name, scope, operator, TOKEN_LIFE)?;
+            Result::<_>::Ok(
+                orders.carry_out(app, &console).await?.issued.map(|issued| issued.value).unwrap_or_default(),
+            )
+        };
+        let (agent_token, intake_token) =
+            (token("demo agent", TokenScope::Agent).await?, token("simulated alerts", TokenScope::Intake).await?);
+        let stage = Self {
+            tenant,
+            operator,
+            reviewer,
+            agent_token,
+            intake_token,
+            operator_link: random::secret(),
+            reviewer_link: random::secret(),
+        };
+
+        stage.apply_catalog(demo).await?;
+        history::write(demo, &stage).await?;
+        demo.checkout.fall_ill(app.clock.now())?;
+        files::write_private(&Self::file(app), serde_json::to_vec(&stage)?)?;
+        tenants::rename(&app.database.connect().await?, tenant, DEFAULT_TENANT).await?;
+        Ok(stage)
+    }
+
+    pub async fn resume(demo: &Demo) -> Result<Self> {
+        let stage = Self::read(&demo.app)?;
+        stage.apply_catalog(demo).await?;
+        Ok(stage)
+    }
+
+    /// On another port the actions have other addresses, which rightly voids a waiting proposal.
+    async fn apply_catalog(&self, demo: &Demo) -> Result<()> {
+        let text =
+            include_str!("catalog.yaml").replace("url: CHECKOUT", &format!("url: {}{}", demo.base, checkout::PATH));
+        let catalog =
+            catalog::parse(&[("catalog.yaml".into(), text)]).map_err(|problems| anyhow!(text::list(problems)))?;
+        cataloguing::apply(&demo.app, &Principal::console(self.tenant), &catalog).await.map(drop)
+    }
+
+    /// How the operator and the reviewer get in.
+    pub async fn entrances(&self, app: &App, incident: IncidentId) -> Result<(String, String)> {
+        let operator = self.entrance(app, self.operator, &self.operator_link, "").await?;
+        let reviewer = self.entrance(app, self.reviewer, &self.reviewer_link, "/review").await?;
+        Ok((format!("{operator}?next=/incidents/{incident}"), reviewer))
+    }
+
+    async fn entrance(&self, app: &App, id: PersonId, link: &str, area: &str) -> Result<String> {
+        let tx = app.database.begin().await?;
+        let person = people::get(&tx, self.tenant, id).await?;
+        if !app.settings.require_passkey {
+            let invitation =
+                Invitation { tenant: self.tenant, person: id, purpose: Purpose::SignIn, expires_at: Timestamp::MAX };
+            invitations::replace(&tx, &invitation, link).await?;
+            tx.commit().await?;
+            return Ok(roster::invitation_url(app, &person, link));
+        }
+        if person.disabled || !passkeys::of_person(&tx, self.tenant, id).await?.is_empty() {
+            return Ok(format!("{}{area}/sign-in", app.origin));
+        }
+        drop(tx);
+        let orders = Orders::default().with(Order::Tenant(administer::invitation(app, id, false)));
+        Ok(orders
+            .carry_out(app, &Principal::console(self.tenant))
+            .await?
+            .issued
+            .map(|issued| issued.value)
+            .unwrap_or_default())
+    }
+}

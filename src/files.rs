@@ -1,0 +1,62 @@
+//! Writing files so that a crash leaves the old one or the new one, and finding the user's.
+
+use std::{
+    fs::{self, DirBuilder, OpenOptions},
+    io::Write,
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+
+use crate::random;
+
+pub fn create_private_folder(path: &Path) -> Result<()> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    created.with_context(|| format!("Cannot create the folder {}. Choose one that you can write to", path.display()))
+}
+
+/// Replaces `path` whole, with a file that only its owner can read.
+pub fn write_private(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let draft = path.with_added_extension(hex::encode(random::bytes::<4>()));
+    let write = || {
+        let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
+        file.write_all(contents.as_ref())?;
+        file.sync_all()?;
+        fs::rename(&draft, path)
+    };
+    write().with_context(|| format!("Cannot write {}", path.display()))
+}
+
+/// The text in `path`, which `make` supplies the first time.
+pub fn read_or_create(path: &Path, make: impl FnOnce() -> String) -> Result<String> {
+    if !path.exists() {
+        write_private(path, make())?;
+    }
+    read_text(path)
+}
+
+/// UTF-8 text, without the byte order mark that some editors add.
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = fs::read(path).with_context(|| format!("Cannot read {}", path.display()))?;
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let text = text.with_context(|| format!("{} is not UTF-8 text. Save it as UTF-8.", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// `path` itself if it is a file; otherwise the files under it that have one of `extensions`, in
+/// order. Hidden files and folders are passed over.
+pub fn find(path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
+    let visible =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let mut found = Vec::new();
+    for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible) {
+        let entry = entry.with_context(|| format!("Cannot read {}", path.display()))?;
+        let extension = entry.path().extension().unwrap_or_default();
+        let wanted = entry.depth() == 0 || extensions.iter().any(|wanted| extension.eq_ignore_ascii_case(wanted));
+        if wanted && entry.file_type().is_file() {
+            found.push(entry.into_path());
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,86 @@
+//! An administrator's orders, the same from a page and from the command line.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use authority::{
+    PersonId, Role, TenantId,
+    roster::{Change, TokenScope},
+};
+
+use crate::{
+    App, Code, Result, random,
+    store::{passkeys, people},
+    text,
+    workflow::{
+        Principal,
+        orders::{Order, Orders},
+    },
+};
+
+pub const MAX_NAME: usize = 80;
+const INVITATION_LIFE: Duration = Duration::from_secs(2 * 86_400);
+const LONGEST_TOKEN_LIFE: Duration = Duration::from_secs(2 * 366 * 86_400);
+
+fn checked_name(name: &str) -> Result<String> {
+    let name = text::one_line(name);
+    Code::Invalid
+        .unless((1..=MAX_NAME).contains(&name.chars().count()), format!("A name has 1 to {MAX_NAME} characters."))?;
+    Ok(name)
+}
+
+pub fn add_person(orders: &mut Orders, name: &str, email: Option<&str>, roles: BTreeSet<Role>) -> Result<PersonId> {
+    Code::Invalid.unless(!roles.is_empty(), format!("Give at least one role: {}.", text::list(Role::HUMAN)))?;
+    let (person, name) = (random::id(), orders.texts.seal(checked_name(name)?));
+    orders.list.push(Order::Tenant(Change::PersonAdded { person, name, roles }));
+    email.map_or(Ok(()), |email| set_email(orders, person, email))?;
+    Ok(person)
+}
+
+pub fn set_email(orders: &mut Orders, person: PersonId, email: &str) -> Result<()> {
+    let email =
+        email.trim().parse::<lettre::Address>().map_err(|_| Code::Invalid.because("That is not an email address."))?;
+    let email = orders.texts.seal(email);
+    orders.list.push(Order::Tenant(Change::EmailSet { person, email }));
+    Ok(())
+}
+
+pub fn invitation(app: &App, person: PersonId, replacing: bool) -> Change {
+    Change::PersonInvited { person, replacing, expires_at: app.clock.now() + INVITATION_LIFE }
+}
+
+pub fn issue_token(
+    app: &App,
+    orders: &mut Orders,
+    name: &str,
+    scope: TokenScope,
+    owner: PersonId,
+    life: Duration,
+) -> Result<()> {
+    Code::Invalid
+        .unless(!life.is_zero() && life <= LONGEST_TOKEN_LIFE, "A token lasts for some time, and at most two years.")?;
+    let (token, name, expires_at) = (random::id(), orders.texts.seal(checked_name(name)?), app.clock.now() + life);
+    orders.list.push(Order::Tenant(Change::TokenIssued { token, name, scope, owner, expires_at }));
+    Ok(())
+}
+
+/// An invitation for the first administrator, for as long as nobody has ever had a passkey.
+pub async fn first_invitation(app: &App, tenant: TenantId) -> Result<Option<String>> {
+    const NAME: &str = "Administrator";
+    let db = app.database.connect().await?;
+    let (everyone, passkeys) = (people::all(&db, tenant).await?, passkeys::all(&db, tenant).await?);
+    drop(db);
+    let administrator = everyone.iter().find(|person| person.holds(Role::Administrator));
+    // Anyone else was invited by name, and a new invitation would void the one that they were sent.
+    if !passkeys.is_empty() || administrator.is_some_and(|person| person.name != NAME) {
+        return Ok(None);
+    }
+
+    let mut orders = Orders::default();
+    let person = match everyone.iter().find(|person| person.name == NAME) {
+        Some(person) if !person.holds(Role::Administrator) => return Ok(None),
+        Some(person) => person.id,
+        None => add_person(&mut orders, NAME, None, [Role::Administrator, Role::Operator].into())?,
+    };
+    let orders = orders.with(Order::Tenant(invitation(app, person, false)));
+    Ok(orders.carry_out(app, &Principal::console(tenant)).await?.issued.map(|issued| issued.value))
+}

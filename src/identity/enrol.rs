@@ -1,0 +1,98 @@
+//! New passkeys. A signed-in page is never enough to enrol one, since an agent can bring an
+//! authenticator of its own: the first takes an invitation, and a further one takes the first.
+
+use authority::{
+    Bytes, Refusal,
+    passkey::{BadAssertion, Ceremony, Ed25519, P256, PublicKey},
+    roster::Change,
+};
+use coset::{AsCborValue, CoseKey, KeyType, Label, cbor::Value, iana};
+use serde::Deserialize;
+
+use crate::{
+    App, Code, Error, Result,
+    store::{
+        invitations::{self, Invitation, Purpose},
+        passkeys,
+        people::{self, Person},
+    },
+    workflow::{Backing, Principal, Texts, roster},
+};
+
+/// What a browser returns when it has created a passkey. Attestation is not asked for.
+#[derive(Deserialize)]
+pub struct Registration {
+    client_data: Bytes,
+    authenticator_data: Bytes,
+    /// The page to go on to.
+    pub next: Option<String>,
+}
+
+pub struct NewPasskey {
+    pub credential: Bytes,
+    pub key: PublicKey,
+}
+
+impl Registration {
+    pub fn check(&self, app: &App, challenge: &[u8]) -> Result<NewPasskey> {
+        let ceremony = Ceremony { kind: "webauthn.create", origin: &app.origin, challenge };
+        ceremony.check(&self.client_data, &self.authenticator_data).map_err(Refusal::Assertion)?;
+        Ok(attested_credential(&self.authenticator_data).ok_or(Refusal::Assertion(BadAssertion::Malformed))?)
+    }
+}
+
+/// After the 37 common bytes come the authenticator's model (16), the id's length (2), the id and the key.
+fn attested_credential(data: &[u8]) -> Option<NewPasskey> {
+    let (length, rest) = data.get(53..)?.split_first_chunk()?;
+    let (credential, cose) = rest.split_at_checked(u16::from_be_bytes(*length).into())?;
+    let cose = CoseKey::from_cbor_value(coset::cbor::from_reader(cose).ok()?).ok()?;
+    let parameter = |label| cose.params.iter().find(|(name, _)| *name == Label::Int(label)).map(|(_, value)| value);
+    let coordinate = |label| parameter(label)?.as_bytes().filter(|bytes| bytes.len() == 32).map(Bytes::of);
+    let is_curve = |curve: iana::EllipticCurve| parameter(-1) == Some(&Value::from(curve as i64));
+
+    let key = match cose.kty {
+        KeyType::Assigned(iana::KeyType::EC2) if is_curve(iana::EllipticCurve::P_256) => {
+            PublicKey::Es256 { crv: P256::Curve, x: coordinate(-2)?, y: coordinate(-3)? }
+        }
+        KeyType::Assigned(iana::KeyType::OKP) if is_curve(iana::EllipticCurve::Ed25519) => {
+            PublicKey::EdDsa { crv: Ed25519::Curve, x: coordinate(-2)? }
+        }
+        _ => return None,
+    };
+    (1..=1_023).contains(&credential.len()).then(|| NewPasskey { credential: Bytes::of(credential), key })
+}
+
+fn spent() -> Error {
+    Code::NotFound.because("This link has been used, has expired or was replaced. Ask an administrator for a new one.")
+}
+
+/// Looking does not use an invitation up, so a link preview does no harm.
+pub async fn look_up(app: &App, secret: &str) -> Result<(Invitation, Person)> {
+    let db = app.database.connect().await?;
+    // The demo's sign-in links are worth nothing to any other kind of server on the same data.
+    let is_honoured = |found: &Invitation| {
+        found.purpose != Purpose::SignIn || (app.settings.is_demo && !app.settings.require_passkey)
+    };
+    let invitation = invitations::find(&db, secret, app.clock.now()).await?.filter(is_honoured).ok_or_else(spent)?;
+    let person = people::get(&db, invitation.tenant, invitation.person).await?;
+    Ok((invitation, person))
+}
+
+/// Uses the invitation up. Gives its person, and whether their passkey is active already.
+pub async fn redeem(app: &App, secret: &str, NewPasskey { credential, key }: NewPasskey) -> Result<(Person, bool)> {
+    let tx = app.database.begin().await?;
+    let invitation = invitations::use_up(&tx, secret, app.clock.now()).await?;
+    let Invitation { tenant, person, purpose, .. } =
+        invitation.filter(|found| found.purpose != Purpose::SignIn).ok_or_else(spent)?;
+    Code::Conflict.unless(
+        passkeys::of_person(&tx, tenant, person).await?.is_empty(),
+        "You have a passkey already. Sign in with it.",
+    )?;
+
+    let active = purpose == Purpose::EnrolActive;
+    let change = Change::PasskeyEnrolled { person, key, credential, active };
+    roster::apply(app, &tx, &Principal::application(tenant), &Backing::Channel, change, &mut Texts::default()).await?;
+    let person = people::get(&tx, tenant, person).await?;
+    tx.commit().await?;
+    Ok((person, active))
+}

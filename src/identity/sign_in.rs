@@ -1,0 +1,98 @@
+//! Proving who one is, by passkey or through the identity provider.
+
+use std::collections::BTreeSet;
+
+use authority::{Bytes, Refusal, Role, passkey::Assertion, roster::Change};
+
+use super::administer::MAX_NAME;
+use crate::{
+    App, Code, Result,
+    integrations::oidc::Claims,
+    random,
+    settings::Oidc,
+    store::{
+        Tx,
+        passkeys::{self, Standing},
+        people::{self, Person},
+        tenants,
+    },
+    text,
+    workflow::{Backing, Principal, Texts, roster},
+};
+
+const DISABLED: &str = "Your account is disabled. Ask an administrator.";
+
+pub async fn by_passkey(app: &App, challenge: &[u8], credential: &Bytes, assertion: &Assertion) -> Result<Person> {
+    let db = app.database.connect().await?;
+    let passkey =
+        passkeys::by_credential(&db, credential).await?.filter(|passkey| passkey.standing != Standing::Revoked);
+    let passkey = passkey.ok_or_else(|| {
+        Code::Unauthenticated.because("That passkey is not enrolled here. Ask an administrator for an invitation.")
+    })?;
+    passkey.key.check_assertion(&app.origin, challenge, assertion).map_err(Refusal::Assertion)?;
+
+    let waiting = format!(
+        "Your passkey is not active yet. Give an administrator its fingerprint: {}.",
+        passkey.fingerprint.short()
+    );
+    Code::Forbidden.unless(passkey.is_active(), waiting)?;
+    let person = people::get(&db, passkey.tenant, passkey.person).await?;
+    Code::Forbidden.unless(!person.disabled, DISABLED)?;
+    Ok(person)
+}
+
+/// Finds or adds the person, and gives them the roles of their groups. It never enrols a passkey.
+pub async fn by_provider(app: &App, settings: &Oidc, claims: &Claims) -> Result<Person> {
+    let is_member = |groups: &Vec<String>| groups.iter().any(|group| claims.groups.contains(group));
+    let roles: BTreeSet<Role> =
+        settings.roles.iter().filter(|(_, groups)| is_member(groups)).map(|(role, _)| *role).collect();
+    let no_role = || Code::Forbidden.because("None of your groups has a role in Countersign. Ask an administrator.");
+
+    let tx = app.database.begin().await?;
+    let tenant = tenants::by_name(&tx, &settings.tenant).await?;
+    tenants::lock_head(&tx, tenant).await?;
+    let (who, mut texts) = (Principal::application(tenant), Texts::default());
+
+    let known = recognise(&tx, &who, claims).await?;
+    let id = known.as_ref().map_or_else(random::id, |person| person.id);
+    let change = match &known {
+        None if roles.is_empty() => return Err(no_role()),
+        None => Some(Change::PersonAdded {
+            person: id,
+            name: texts.seal(free_name(&tx, &who, &claims.name).await?),
+            roles: roles.clone(),
+        }),
+        Some(person) => {
+            (!person.roles.iter().eq(&roles)).then(|| Change::RolesSet { person: id, roles: roles.clone() })
+        }
+    };
+    if let Some(change) = change {
+        roster::apply(app, &tx, &who, &Backing::Channel, change, &mut texts).await?;
+    }
+    let person = Person { subject: Some(claims.subject.clone()), ..people::get(&tx, tenant, id).await? };
+    people::save(&tx, &person).await?;
+    // Someone who has left every group loses their roles, although they are turned away.
+    tx.commit().await?;
+
+    Code::Forbidden.unless(!person.disabled, DISABLED)?;
+    if roles.is_empty() { Err(no_role()) } else { Ok(person) }
+}
+
+/// By subject or, the first time, by a verified address that an administrator gave the person.
+async fn recognise(tx: &Tx, who: &Principal, claims: &Claims) -> Result<Option<Person>> {
+    let known = people::by_subject(tx, who.tenant, &claims.subject).await?;
+    let (None, Some(email)) = (&known, &claims.verified_email) else { return Ok(known) };
+    let is_theirs = |person: &Person| {
+        person.subject.is_none() && person.email.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(email))
+    };
+    Ok(people::all(tx, who.tenant).await?.into_iter().find(is_theirs))
+}
+
+/// People choose their own names at a provider, and must not be able to pass for each other.
+async fn free_name(tx: &Tx, who: &Principal, wanted: &str) -> Result<String> {
+    let name = text::clip(&text::one_line(wanted), MAX_NAME - 7);
+    Ok(match people::find(tx, who.tenant, &name).await? {
+        Some(_) => format!("{name} ({})", hex::encode(random::bytes::<2>())),
+        None => name,
+    })
+}

@@ -1,0 +1,57 @@
+//! What every outgoing request shares: no redirects, no hidden retries, bounded time and size.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use reqwest::{
+    Certificate, Client, ClientBuilder, RequestBuilder, Response, StatusCode, header::RETRY_AFTER, redirect, retry,
+};
+
+use super::Undelivered;
+
+pub const PATIENCE: Duration = Duration::from_secs(15);
+
+/// With `ca_file`, only the authorities in it are trusted.
+pub fn builder(ca_file: Option<&Path>) -> Result<ClientBuilder> {
+    // It fails only if a provider is installed already.
+    let _ = crate::tls::provider().install_default();
+    let builder = Client::builder().user_agent(concat!("countersign/", env!("CARGO_PKG_VERSION")));
+    let builder =
+        builder.redirect(redirect::Policy::none()).retry(retry::never()).connect_timeout(Duration::from_secs(5));
+    let Some(path) = ca_file else { return Ok(builder) };
+    let certificates =
+        Certificate::from_pem_bundle(crate::files::read_text(path)?.as_bytes()).ok().filter(|found| !found.is_empty());
+    Ok(builder.tls_certs_only(certificates.with_context(|| format!("{} holds no PEM certificate", path.display()))?))
+}
+
+pub fn client(ca_file: Option<&Path>) -> Result<Client> {
+    Ok(builder(ca_file)?.timeout(PATIENCE).build()?)
+}
+
+/// Sends it. An error leaves the URL out, because for Slack the URL is the secret.
+pub async fn send(request: RequestBuilder) -> Result<Response> {
+    Ok(request.send().await.map_err(reqwest::Error::without_url)?)
+}
+
+pub async fn read(mut response: Response, limit: usize) -> Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+        ensure!(body.len() + chunk.len() <= limit, "its answer is larger than {limit} bytes");
+        body.extend(chunk);
+    }
+    Ok(body)
+}
+
+/// Only a 2xx counts. A 4xx is final, unless it asks for patience.
+pub async fn deliver(request: RequestBuilder) -> Result<(), Undelivered> {
+    let response = send(request).await?;
+    let status = response.status();
+    if status.is_success() {
+        return Ok(());
+    }
+    let is_final =
+        status.is_client_error() && !matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT);
+    let asked = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    let retry_after = (!is_final).then(|| Duration::from_secs(asked.unwrap_or(0).min(3_600)));
+    Err(Undelivered { reason: format!("It answered {status}."), retry_after })
+}

@@ -1,0 +1,44 @@
+//! Does what the application owes an incident. The rules say what that is, so a job that has been
+//! overtaken finds nothing to do.
+
+use authority::{Command, Duty, IncidentId, TenantId, command::Dispatched};
+
+use super::{dispatch, observe};
+use crate::{
+    App, Result, random,
+    workflow::{Case, Texts, proposing},
+};
+
+pub async fn advance(app: &App, tenant: TenantId, id: IncidentId) -> Result<()> {
+    let tx = app.database.begin().await?;
+    let mut case = Case::lock(app, &tx, tenant, id).await?;
+    let due = case.incident().duty().filter(|(_, due_at)| *due_at <= case.now);
+    let (Some((duty, _)), Some(attempt)) = (due, case.incident().attempt.clone()) else { return Ok(()) };
+
+    let mut texts = Texts::default();
+    let command = match duty {
+        Duty::ExpireProposal => Command::Expire { attempt: attempt.digest },
+        Duty::GiveUpOnDispatch => {
+            let detail = texts.seal("The server that sent it never reported back.");
+            Command::FinishDispatch { attempt: attempt.digest, outcome: Dispatched::Unknown, detail }
+        }
+        Duty::StopWaitingForAssessment => {
+            let measured = attempt.measured.expect("that duty follows a measurement");
+            Command::TimeOut { observation: measured.id, memory: random::id() }
+        }
+        Duty::Dispatch if proposing::void_if_outdated(&mut case).await? => return tx.commit().await,
+        Duty::Dispatch => {
+            let marked = dispatch::mark(&mut case, &attempt).await?;
+            // If this fails we cannot know whether the mark stands, so nothing is sent.
+            tx.commit().await?;
+            return dispatch::send(app, marked).await;
+        }
+        Duty::Observe => {
+            let record = case.record;
+            drop(tx);
+            return observe::observe(app, &record, &attempt).await;
+        }
+    };
+    case.act(command, &mut texts).await?;
+    tx.commit().await
+}

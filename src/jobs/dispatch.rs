@@ -1,0 +1,81 @@
+//! Runs an approved action at most once: the mark is committed first, and only the worker that
+//! made the mark sends.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use authority::{Attempt, Command, Digest, IncidentId, Kind, TenantId, proposal::Execution};
+use serde_json::{Value, json};
+
+use crate::{
+    App, Error, Result,
+    catalog::Request,
+    integrations::action_target::{self, Dispatch},
+    workflow::{Case, History, Texts},
+};
+
+/// Everything that sending needs, so that nothing can fail between the mark and the request.
+pub struct Marked {
+    tenant: TenantId,
+    incident: IncidentId,
+    attempt: Digest,
+    request: Request,
+    default_body: Value,
+    signing_secret: String,
+}
+
+pub async fn mark(case: &mut Case<'_>, attempt: &Attempt) -> Result<Marked> {
+    let proposal = attempt.proposal().context("only a proposal is dispatched")?;
+    let Execution::Request { request, .. } = proposal.execution else {
+        unreachable!("a manual action is never executing")
+    };
+    let history = History::of(case.tx, &case.record).await?;
+
+    let is_approval =
+        |(_, command): &&(_, Command)| command.kind() == Kind::Approve && command.attempt() == Some(attempt.digest);
+    let approvals: Vec<_> = history
+        .steps
+        .iter()
+        .filter(is_approval)
+        .map(|(event, object)| json!({"event": event, "object": object}))
+        .collect();
+    let fix = history.fix(&attempt.plan);
+    let marked = Marked {
+        tenant: proposal.tenant,
+        incident: proposal.incident,
+        attempt: attempt.digest,
+        // From the ledger, not from today's catalogue: what runs is what was approved.
+        request: serde_json::from_str(history.texts.open(&request))?,
+        default_body: json!({
+            "type": "countersign.action", "action": fix.action, "target": fix.target, "params": fix.params,
+            "scope": case.record.signature.scope, "proposal": Command::Propose(Box::new(proposal.clone())),
+            "disclosures": history.texts.used_in(&proposal.fix), "approvals": approvals,
+        }),
+        signing_secret: case.app.action_secret()?,
+    };
+    case.act(Command::StartDispatch { attempt: attempt.digest, request }, &mut Texts::default()).await?;
+    Ok(marked)
+}
+
+pub async fn send(app: &App, marked: Marked) -> Result<()> {
+    let Marked { tenant, incident, attempt, request, default_body, signing_secret } = &marked;
+    let dispatch = Dispatch { request, id: &attempt.to_string(), default_body, signing_secret, now: app.clock.now() };
+    let (outcome, detail) = action_target::send(&dispatch).await;
+
+    let report = async || {
+        let (tx, mut texts) = (app.database.begin().await?, Texts::default());
+        let command = Command::FinishDispatch { attempt: *attempt, outcome, detail: texts.seal(&detail) };
+        Case::lock(app, &tx, *tenant, *incident).await?.act(command, &mut texts).await?;
+        tx.commit().await
+    };
+    // Only this worker knows the outcome, so it rides out a short loss of the database.
+    for _ in 0..10 {
+        match report().await {
+            Err(Error::Database(_)) => tokio::time::sleep(Duration::from_secs(1)).await,
+            // It has been given up as unknown meanwhile, and an operator will settle it.
+            Err(Error::Refused(_)) => break,
+            reported => return reported,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,58 @@
+//! Writes every memory back out as files.
+
+use std::path::Path;
+
+use authority::TenantId;
+use serde_json::{Value, json};
+
+use crate::{
+    Result, files,
+    store::{
+        Db,
+        memories::{self, Record},
+        passages,
+    },
+};
+
+/// Documents come out byte for byte under their own names, earlier editions beside them, and
+/// attempts as Markdown. `index.json` holds each one's state. Gives how many there were.
+pub async fn export(db: &Db, tenant: TenantId, folder: &Path) -> Result<usize> {
+    let records = memories::changed_since(db, tenant, 0).await?;
+    let mut index = Vec::new();
+    for record in &records {
+        let (path, bytes) = match &record.document {
+            Some(document) => {
+                let is_latest =
+                    memories::editions(db, tenant, &document.name).await?.len() == document.edition as usize;
+                let shelf =
+                    if is_latest { "documents".into() } else { format!("earlier-editions/{}", document.edition) };
+                (format!("{shelf}/{}", document.name), memories::file(db, tenant, record.id()).await?)
+            }
+            None => {
+                let story = passages::of_memories(db, tenant, &[record.id()]).await?;
+                let story: Vec<_> = story.into_iter().map(|passage| passage.text).collect();
+                (
+                    format!("attempts/{}.md", record.id()),
+                    format!("# {}\n\n{}\n", record.title, story.join("\n\n")).into(),
+                )
+            }
+        };
+        let file = folder.join(&path);
+        files::create_private_folder(file.parent().unwrap_or(folder))?;
+        files::write_private(&file, bytes)?;
+        index.push(entry(record, &path));
+    }
+    files::create_private_folder(folder)?;
+    files::write_private(&folder.join("index.json"), format!("{:#}\n", Value::from(index)))?;
+    Ok(records.len())
+}
+
+fn entry(record: &Record, path: &str) -> Value {
+    let Record { memory, title, service, alert, version, known_at, incident, lesson, superseded_by, .. } = record;
+    json!({
+        "id": memory.id, "file": path, "title": title, "state": memory.state, "outcome": memory.outcome,
+        "service": service, "alert": alert, "version": version, "versions": memory.versions,
+        "known_at": known_at.to_string(), "expires_at": memory.expires_at.map(|time| time.to_string()),
+        "incident": incident, "fix": lesson.as_ref().map(|lesson| &lesson.fix), "superseded_by": superseded_by,
+    })
+}

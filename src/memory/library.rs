@@ -1,0 +1,123 @@
+//! A server's own copy of what can be searched. It is only ever a cache: each search first asks the
+//! database what has changed, so a ruling holds at once on every server.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, Mutex, OnceLock},
+};
+
+use authority::{MemoryId, TenantId, memory::Lifecycle};
+use retrieval::{Index, Model, Vector};
+use tokio::sync::{OwnedRwLockReadGuard, RwLock};
+
+use crate::{
+    Result,
+    store::{Db, memories, passages, tenants},
+};
+
+const REMEMBERED_QUERIES: usize = 1_000;
+const MEMORIES_A_LOAD: usize = 200;
+
+#[derive(Default)]
+pub struct Library {
+    model: OnceLock<Arc<Model>>,
+    shelves: Mutex<HashMap<TenantId, Arc<RwLock<Shelf>>>>,
+    queries: Mutex<HashMap<String, Vector>>,
+}
+
+/// One tenant's certified memories.
+#[derive(Default)]
+pub(super) struct Shelf {
+    version: i64,
+    has_model: bool,
+    pub index: Index<MemoryId>,
+    pub records: HashMap<MemoryId, memories::Record>,
+    /// Those that the model has yet to see.
+    pub unembedded: HashSet<MemoryId>,
+}
+
+impl Library {
+    pub fn model(&self) -> Option<&Arc<Model>> {
+        self.model.get()
+    }
+
+    pub fn install(&self, model: Arc<Model>) {
+        self.model.get_or_init(|| model);
+    }
+
+    /// `None` while there is no model.
+    pub(super) async fn embed(&self, text: &str) -> Option<Vector> {
+        let model = self.model()?.clone();
+        if let Some(known) = self.queries.lock().expect("never poisoned").get(text) {
+            return Some(known.clone());
+        }
+        let owned = text.to_owned();
+        let vector = tokio::task::spawn_blocking(move || model.embed(&owned)).await.ok()?;
+        let mut queries = self.queries.lock().expect("never poisoned");
+        if queries.len() >= REMEMBERED_QUERIES {
+            queries.clear();
+        }
+        queries.insert(text.into(), vector.clone());
+        Some(vector)
+    }
+
+    pub(super) async fn shelf(&self, db: &Db, tenant: TenantId) -> Result<OwnedRwLockReadGuard<Shelf>> {
+        let (version, model) = (tenants::memory_version(db, tenant).await?, self.model());
+        let is_current = |shelf: &Shelf| shelf.version >= version && (shelf.has_model || model.is_none());
+        let lock = self.shelves.lock().expect("never poisoned").entry(tenant).or_default().clone();
+        let shelf = lock.clone().read_owned().await;
+        if is_current(&shelf) {
+            return Ok(shelf);
+        }
+        drop(shelf);
+
+        let mut shelf = lock.write_owned().await;
+        if !is_current(&shelf) {
+            let model = self.model();
+            let since = if shelf.has_model == model.is_some() { shelf.version } else { 0 };
+            for changed in memories::changed_since(db, tenant, since).await?.chunks(MEMORIES_A_LOAD) {
+                shelf.load(db, tenant, changed, model.map(|model| model.id())).await?;
+            }
+            (shelf.version, shelf.has_model) = (version, model.is_some());
+        }
+        Ok(shelf.downgrade())
+    }
+}
+
+impl Shelf {
+    async fn load(
+        &mut self,
+        db: &Db,
+        tenant: TenantId,
+        changed: &[memories::Record],
+        model: Option<&str>,
+    ) -> Result<()> {
+        let is_certified = |record: &&memories::Record| record.memory.state == Lifecycle::Certified;
+        let ids: Vec<_> = changed.iter().filter(is_certified).map(memories::Record::id).collect();
+        let texts = passages::of_memories(db, tenant, &ids).await?;
+        let mut texts: HashMap<_, _> =
+            texts.chunk_by(|a, b| a.memory == b.memory).map(|own| (own[0].memory, own)).collect();
+        let embeddings = passages::embeddings(db, tenant, &ids, model.unwrap_or_default()).await?;
+        let embeddings: HashMap<_, _> =
+            embeddings.into_iter().map(|embedding| (embedding.memory, embedding.vectors)).collect();
+
+        for record in changed {
+            let id = record.id();
+            self.unembedded.remove(&id);
+            let Some(texts) = texts.remove(&id) else {
+                self.index.remove(&id);
+                self.records.remove(&id);
+                continue;
+            };
+            let vector = |position: usize| Vector::from_bytes(embeddings.get(&id)?.get(position)?);
+            self.index.insert(
+                id,
+                &record.title,
+                texts.iter().enumerate().map(|(position, text)| (text.for_ranking(), vector(position))),
+            );
+            self.records.insert(id, record.clone());
+            self.unembedded.extend(vector(0).is_none().then_some(id));
+        }
+        Ok(())
+    }
+}

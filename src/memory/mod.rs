@@ -1,0 +1,13 @@
+//! Finding memories for an incident. Ranking is the `retrieval` crate's, and eligibility is
+//! `authority`'s; this joins them to the store. Rulings and imports are written by `workflow`.
+
+mod candidates;
+pub mod embedding;
+pub mod export;
+pub mod import;
+mod library;
+mod search;
+
+pub use candidates::{Assessed, Candidate, TrackRecord, assess, candidates, recall};
+pub use library::Library;
+pub use search::{Applicability, Coverage, Findings, Hit, Query, is_searchable, search};

@@ -1,0 +1,129 @@
+//! Searches certified memories for passages, and says how each one's case differs from the incident's.
+
+use authority::{
+    MemoryId, TenantId, Timestamp, eligibility,
+    memory::{Lifecycle, Outcome},
+    words,
+};
+use serde::Serialize;
+
+use crate::{
+    App, Result,
+    error::OrNotFound,
+    store::{
+        Db, incidents,
+        memories::{Record, Status},
+        passages::{self, Passage, PassageId},
+    },
+    text,
+};
+
+pub struct Query<'a> {
+    pub tenant: TenantId,
+    pub text: &'a str,
+    /// Only what was known then. A document with no date always was.
+    pub as_of: Option<Timestamp>,
+    /// What each hit is compared with.
+    pub incident: Option<&'a incidents::Record>,
+    pub limit: usize,
+}
+
+pub struct Findings {
+    /// Best first. Empty means that nothing applies.
+    pub hits: Vec<Hit>,
+    pub searched: Coverage,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Coverage {
+    pub documents: usize,
+    pub attempts: usize,
+    /// Some or all of them were matched by words alone, for want of the model.
+    pub degraded: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub as_of: Option<String>,
+}
+
+pub struct Hit {
+    pub id: PassageId,
+    pub record: Record,
+    pub passage: Passage,
+    pub similarity: f32,
+    pub applicability: Applicability,
+    pub differences: Vec<String>,
+    pub age: String,
+}
+
+words! {
+    pub enum Applicability {
+        Applies = "applies",
+        Partial = "partial",
+        Superseded = "superseded",
+    }
+}
+
+pub fn is_searchable(record: &Record, now: Timestamp) -> bool {
+    record.memory.state == Lifecycle::Certified && !record.memory.has_lapsed(now)
+}
+
+pub async fn search(app: &App, db: &Db, query: &Query<'_>) -> Result<Findings> {
+    let now = app.clock.now();
+    let vector = app.library.embed(query.text).await;
+    let shelf = app.library.shelf(db, query.tenant).await?;
+
+    let was_known = |record: &Record| {
+        query.as_of.is_none_or(|as_of| record.known_at <= as_of)
+            || record.document.as_ref().is_some_and(|document| !document.is_dated)
+    };
+    let admits = |record: &Record| is_searchable(record, now) && was_known(record);
+    let ranked =
+        shelf.index.search(query.text, vector.as_ref(), |id: &MemoryId| admits(&shelf.records[id]), query.limit);
+
+    let mut searched =
+        Coverage { documents: 0, attempts: 0, degraded: false, as_of: query.as_of.map(|time| time.to_string()) };
+    for record in shelf.records.values().filter(|record| admits(record)) {
+        *if record.document.is_some() { &mut searched.documents } else { &mut searched.attempts } += 1;
+    }
+    searched.degraded = !shelf.unembedded.is_empty();
+
+    let mut hits = Vec::new();
+    for found in ranked {
+        let (id, record) =
+            (PassageId { memory: found.key, position: found.passage as i32 }, shelf.records[&found.key].clone());
+        let passage = passages::get(db, query.tenant, id).await?.or_not_found("passage")?;
+        let mut differences = differences(&record, query.incident);
+        differences.extend((!found.clears_floor).then(|| "a weaker match".into()));
+        let applicability = match record.status() {
+            Status::Superseded => Applicability::Superseded,
+            _ if differences.is_empty() => Applicability::Applies,
+            _ => Applicability::Partial,
+        };
+        let age = match &record.document {
+            Some(document) if !document.is_dated => "undated".into(),
+            _ => text::span(query.as_of.unwrap_or(now).since(record.known_at)),
+        };
+        hits.push(Hit { id, record, passage, similarity: found.similarity, applicability, differences, age });
+    }
+    Ok(Findings { hits, searched })
+}
+
+fn differences(record: &Record, incident: Option<&incidents::Record>) -> Vec<String> {
+    let mut differences = Vec::new();
+    if record.memory.outcome == Outcome::NotRecovered {
+        differences.push("this fix failed".into());
+    }
+    let Some(incident) = incident else { return differences };
+
+    let services: Vec<_> =
+        record.service.iter().chain(record.document.iter().flat_map(|document| &document.services)).collect();
+    if !services.is_empty() && !services.iter().any(|service| service.eq_ignore_ascii_case(&incident.signature.service))
+    {
+        differences.push(format!("service {}", text::clip(&text::list(services), 60)));
+    } else if let Some(range) =
+        record.memory.versions.clone().or_else(|| eligibility::default_range(record.version.as_ref()?))
+        && incident.version.as_ref().and_then(|version| eligibility::in_range(&range, version)) == Some(false)
+    {
+        differences.push(format!("version {range}"));
+    }
+    differences
+}

@@ -1,0 +1,125 @@
+//! How to reach the systems that Countersign depends on.
+
+use std::{collections::BTreeMap, fmt, path::PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use authority::Role;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::files;
+
+/// Where a secret is kept. Its value is read when it is needed, and is never stored or shown.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Secret {
+    Env(String),
+    File(PathBuf),
+}
+
+impl Secret {
+    pub fn reveal(&self) -> Result<String> {
+        let value = match self {
+            Self::Env(name) => std::env::var(name).ok().with_context(|| format!("The variable {name} is not set"))?,
+            Self::File(path) => files::read_text(path)?,
+        };
+        ensure!(!value.trim().is_empty(), "The {self} is empty");
+        Ok(value.trim().to_owned())
+    }
+}
+
+impl fmt::Display for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Env(name) => write!(f, "secret in ${name}"),
+            Self::File(path) => write!(f, "secret in {}", path.display()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Prometheus {
+    pub url: Url,
+    pub bearer_token: Option<Secret>,
+    pub username: Option<String>,
+    pub password: Option<Secret>,
+    /// Such as Mimir's `X-Scope-OrgID`.
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
+    pub ca_file: Option<PathBuf>,
+}
+
+impl From<Url> for Prometheus {
+    fn from(url: Url) -> Self {
+        Self { url, bearer_token: None, username: None, password: None, headers: BTreeMap::new(), ca_file: None }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Oidc {
+    /// Compared letter for letter with what the provider calls itself.
+    pub issuer: String,
+    pub client_id: String,
+    pub client_secret: Option<Secret>,
+    /// Asked for besides `openid`.
+    #[serde(default = "Oidc::default_scopes")]
+    pub scopes: Vec<String>,
+    #[serde(default = "Oidc::default_groups_claim")]
+    pub groups_claim: String,
+    #[serde(default = "super::default_tenant")]
+    pub tenant: String,
+    /// The groups that hold each role.
+    pub roles: BTreeMap<Role, Vec<String>>,
+}
+
+impl Oidc {
+    fn default_scopes() -> Vec<String> {
+        vec!["profile".into(), "email".into()]
+    }
+
+    fn default_groups_claim() -> String {
+        "groups".into()
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        Url::parse(&self.issuer).context("oidc.issuer must be a URL")?;
+        ensure!(
+            !self.roles.is_empty() && self.roles.keys().all(|role| role.is_human()),
+            "oidc.roles must list groups for operator, reviewer, auditor or administrator."
+        );
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Signing {
+    /// `signing.key` in the data folder, if neither this nor `kms` is set.
+    pub key_file: Option<PathBuf>,
+    pub kms: Option<Aws>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Archive {
+    /// `archive` in the data folder, if neither this nor `s3` is set.
+    pub folder: Option<PathBuf>,
+    pub s3: Option<Aws>,
+    /// How long Object Lock holds a bundle, in a bucket that has it but no default of its own.
+    #[serde(with = "humantime_serde")]
+    pub lock_for: Option<std::time::Duration>,
+}
+
+/// A KMS key or an S3 bucket. Credentials come from the usual AWS chain unless both keys are given.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Aws {
+    /// The key's id, ARN or alias, or the bucket's name.
+    pub name: String,
+    pub region: String,
+    pub endpoint: Option<Url>,
+    pub access_key_id: Option<String>,
+    pub secret_access_key: Option<Secret>,
+}

@@ -1,0 +1,223 @@
+//! The settings file. Flags and `COUNTERSIGN_*` variables override it; see `docs/settings.md`.
+
+mod connections;
+mod notify;
+
+use std::{
+    collections::BTreeMap,
+    net::{IpAddr, Ipv4Addr},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+pub use connections::{Archive, Aws, Oidc, Prometheus, Secret, Signing};
+pub use notify::{Channel, Destination};
+use serde::Deserialize;
+use url::Url;
+
+use crate::{alert::Details, files};
+
+pub const DEFAULT_TENANT: &str = "default";
+const MINUTE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub listen: IpAddr,
+    pub port: u16,
+    /// Where people open Countersign. Passkeys are bound to its host.
+    pub public_url: Option<Url>,
+    /// Believe the last address in `X-Forwarded-For`.
+    pub behind_proxy: bool,
+    pub data_dir: PathBuf,
+    pub database_url: Option<String>,
+    pub migration_database_url: Option<String>,
+    pub database_ca_file: Option<PathBuf>,
+    pub require_passkey: bool,
+    pub origin_trial_token: Option<String>,
+    /// Signs the requests of actions, as Standard Webhooks.
+    pub action_secret: Option<Secret>,
+    /// How long a finished incident keeps its text and activity. For ever, if not set.
+    #[serde(with = "humantime_serde")]
+    pub retention: Option<Duration>,
+    pub intake: Intake,
+    pub deadlines: Deadlines,
+    pub memory: Memory,
+    pub prometheus: Option<Prometheus>,
+    pub oidc: Option<Oidc>,
+    pub signing: Signing,
+    pub archive: Archive,
+    pub notify: BTreeMap<String, Channel>,
+    /// Pages say so, and show the demo's buttons. Nothing else depends on it.
+    #[serde(skip)]
+    pub is_demo: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Intake {
+    pub service_labels: Vec<String>,
+    pub exporters: Vec<String>,
+    /// An alert that has all the labels of one of these is dropped.
+    pub ignore: Vec<BTreeMap<String, String>>,
+    #[serde(with = "humantime_serde")]
+    pub stale_after: Duration,
+    #[serde(with = "humantime_serde")]
+    pub quiet_for: Duration,
+    pub grafana_secret: Option<Secret>,
+    pub grafana_timestamp_header: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Deadlines {
+    #[serde(with = "humantime_serde")]
+    pub approval: Duration,
+    #[serde(with = "humantime_serde")]
+    pub escalation: Duration,
+    /// How long "I'm on it" holds escalation back.
+    #[serde(with = "humantime_serde")]
+    pub claim: Duration,
+    #[serde(with = "humantime_serde")]
+    pub assessment: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Memory {
+    /// With `false`, only words are matched and nothing is downloaded.
+    pub embeddings: bool,
+    /// A folder that already holds the model.
+    pub model_dir: Option<PathBuf>,
+    pub hub_url: Url,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            listen: Ipv4Addr::LOCALHOST.into(),
+            port: 8750,
+            public_url: None,
+            behind_proxy: false,
+            data_dir: ".countersign".into(),
+            database_url: None,
+            migration_database_url: None,
+            database_ca_file: None,
+            require_passkey: true,
+            origin_trial_token: None,
+            action_secret: None,
+            retention: None,
+            intake: Intake::default(),
+            deadlines: Deadlines::default(),
+            memory: Memory::default(),
+            prometheus: None,
+            oidc: None,
+            signing: Signing::default(),
+            archive: Archive::default(),
+            notify: BTreeMap::new(),
+            is_demo: false,
+        }
+    }
+}
+
+impl Default for Intake {
+    fn default() -> Self {
+        let words = |words: &str| words.split_whitespace().map(String::from).collect();
+        Self {
+            service_labels: words("service app deployment statefulset daemonset job namespace"),
+            exporters: words(
+                "kube-state-metrics node-exporter node_exporter kubelet cadvisor blackbox blackbox-exporter \
+                 blackbox_exporter pushgateway kubernetes-pods kubernetes-nodes kubernetes-cadvisor \
+                 kubernetes-nodes-cadvisor kubernetes-service-endpoints",
+            ),
+            ignore: ["Watchdog", "InfoInhibitor"].map(|name| [("alertname".into(), name.into())].into()).into(),
+            // Three of Alertmanager's default repeat intervals.
+            stale_after: 12 * 60 * MINUTE,
+            quiet_for: 10 * MINUTE,
+            grafana_secret: None,
+            grafana_timestamp_header: None,
+        }
+    }
+}
+
+impl Default for Deadlines {
+    fn default() -> Self {
+        Self { approval: 30 * MINUTE, escalation: 5 * MINUTE, claim: 15 * MINUTE, assessment: 10 * MINUTE }
+    }
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self { embeddings: true, model_dir: None, hub_url: "https://huggingface.co".parse().expect("it is a URL") }
+    }
+}
+
+impl Intake {
+    pub fn ignores(&self, alert: &Details) -> bool {
+        self.ignore.iter().any(|rule| rule.iter().all(|(name, value)| alert.labels.get(name) == Some(value)))
+    }
+}
+
+impl Settings {
+    pub fn read(path: &Path) -> Result<Self> {
+        toml::from_str(&files::read_text(path)?).with_context(|| format!("Cannot use {}", path.display()))
+    }
+
+    /// What no single value's type can say.
+    pub fn check(&self) -> Result<()> {
+        if let Some(url) = &self.public_url {
+            let is_local = url.domain().is_some_and(|host| host == "localhost" || host.ends_with(".localhost"));
+            ensure!(
+                url.domain().is_some() && (url.scheme() == "https" || (url.scheme() == "http" && is_local)),
+                "public_url must be https with a host name, or http://localhost: passkeys and WebMCP work nowhere else."
+            );
+            ensure!(
+                url.as_str() == format!("{}/", url.origin().ascii_serialization()),
+                "public_url must be a bare origin, such as https://countersign.example.com, with no path."
+            );
+        }
+        ensure!(
+            self.migration_database_url.is_none() || self.database_url.is_some(),
+            "migration_database_url needs a database_url for the role that serves requests."
+        );
+        ensure!(
+            self.intake.ignore.iter().all(|rule| !rule.is_empty()),
+            "An empty intake.ignore rule would drop every alert. Give it a label."
+        );
+        let Deadlines { approval, escalation, assessment, .. } = self.deadlines;
+        ensure!(
+            [approval, escalation, assessment, self.intake.stale_after].iter().all(|span| !span.is_zero()),
+            "Deadlines and intake.stale_after must be longer than zero."
+        );
+        ensure!(
+            self.retention.is_none_or(|span| span >= 24 * 60 * MINUTE),
+            "retention must be at least a day, such as \"90d\"."
+        );
+        ensure!(
+            self.signing.key_file.is_none() || self.signing.kms.is_none(),
+            "Set signing.key_file or signing.kms, not both: a key service has no fallback."
+        );
+        ensure!(
+            self.archive.folder.is_none() || self.archive.s3.is_none(),
+            "Set archive.folder or archive.s3, not both."
+        );
+        self.oidc.as_ref().map_or(Ok(()), Oidc::check)
+    }
+
+    /// Scheme, host and port, with no slash at the end.
+    pub fn origin(&self) -> String {
+        match &self.public_url {
+            Some(url) => url.origin().ascii_serialization(),
+            None => format!("http://localhost:{}", self.port),
+        }
+    }
+
+    pub fn is_https(&self) -> bool {
+        self.public_url.as_ref().is_some_and(|url| url.scheme() == "https")
+    }
+}
+
+fn default_tenant() -> String {
+    DEFAULT_TENANT.into()
+}

@@ -1,0 +1,170 @@
+//! Incidents: the aggregate that the rules work on, and the facts that pages and lists need.
+
+use authority::{Digest, Epoch, Incident, IncidentId, PersonId, Severity, State, TenantId, Timestamp};
+use postgres_from_row::FromRow;
+
+use super::{Db, Topic, Tx};
+use crate::{Result, alert::Signature, error::OrNotFound};
+
+#[derive(Clone, Debug, FromRow)]
+pub struct Record {
+    #[from_row(rename = "aggregate")]
+    pub incident: Incident,
+    #[from_row(flatten)]
+    pub signature: Signature,
+    pub title: String,
+    pub severity: Severity,
+    pub version: Option<String>,
+    pub opened_at: Timestamp,
+    pub recurrence_of: Option<IncidentId>,
+    pub merged_into: Option<IncidentId>,
+    pub claimed_by: Option<PersonId>,
+    pub claimed_at: Option<Timestamp>,
+    pub flaps: i32,
+}
+
+impl Record {
+    pub fn tenant(&self) -> TenantId {
+        self.incident.tenant
+    }
+
+    pub fn id(&self) -> IncidentId {
+        self.incident.id
+    }
+
+    pub fn situation(&self) -> String {
+        situation(&self.signature.alert, &self.title)
+    }
+}
+
+/// The text by which an incident is compared with past ones. The service is left out: only the
+/// same service's are compared, so it would make them all look alike.
+pub fn situation(alert: &str, title: &str) -> String {
+    format!("{alert}: {title}")
+}
+
+pub async fn get(db: &Db, tenant: TenantId, id: IncidentId) -> Result<Record> {
+    db.first("select * from incidents where tenant = $1 and id = $2", &[&tenant, &id]).await?.or_not_found("incident")
+}
+
+/// Locks them in order of id, so that two callers cannot deadlock. Those that do not exist are left out.
+pub async fn lock(tx: &Tx, tenant: TenantId, ids: &[IncidentId]) -> Result<Vec<Record>> {
+    let sql = "select * from incidents where tenant = $1 and id = any($2) order by id for no key update";
+    tx.all(sql, &[&tenant, &ids]).await
+}
+
+pub async fn add(tx: &Tx, record: &Record) -> Result<()> {
+    let Record { incident, title, severity, version, opened_at, recurrence_of, flaps, .. } = record;
+    let (Incident { tenant, id, state, .. }, Signature { service, alert, scope }) = (incident, &record.signature);
+    let sql = "insert into incidents (tenant, id, aggregate, state, service, alert, scope, title, severity, version,
+                                      opened_at, changed_at, recurrence_of, flaps)
+               values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $11, $12, $13)";
+    tx.execute(
+        sql,
+        &[
+            tenant,
+            id,
+            incident,
+            state,
+            service,
+            alert,
+            scope,
+            title,
+            severity,
+            version,
+            opened_at,
+            recurrence_of,
+            flaps,
+        ],
+    )
+    .await
+    .map(drop)
+}
+
+/// Stores everything about a locked incident that can change.
+pub async fn save(tx: &Tx, record: &Record) -> Result<()> {
+    let Record { incident, severity, version, merged_into, claimed_by, claimed_at, .. } = record;
+    let Incident { tenant, id, state, head, .. } = incident;
+    tx.touch(Topic::Incident(*id));
+    let sql = "update incidents set aggregate = $3, state = $4, changed_at = $5, severity = $6, version = $7,
+                                    merged_into = $8, claimed_by = $9, claimed_at = $10, erased = false
+               where tenant = $1 and id = $2";
+    tx.execute(sql, &[tenant, id, incident, state, &head.at, severity, version, merged_into, claimed_by, claimed_at])
+        .await
+        .map(drop)
+}
+
+#[derive(Clone, Debug, FromRow)]
+pub struct Listed {
+    pub id: IncidentId,
+    pub title: String,
+    #[from_row(flatten)]
+    pub signature: Signature,
+    pub severity: Severity,
+    pub state: State,
+    epoch: i32,
+    pub tools_taken: bool,
+    pub opened_at: Timestamp,
+    pub claimed_by: Option<String>,
+    pub flaps: i32,
+    pub firing_alerts: i64,
+    pub stale_alerts: i64,
+}
+
+impl Listed {
+    pub fn epoch(&self) -> Epoch {
+        Epoch(self.epoch.cast_unsigned())
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter<'a> {
+    pub service: Option<&'a str>,
+    /// Text in the title, service or alert name.
+    pub text: Option<&'a str>,
+    pub only_open: bool,
+    /// The last incident of the page before.
+    pub after: Option<IncidentId>,
+}
+
+/// Newest first.
+pub async fn list(db: &Db, tenant: TenantId, filter: &Filter<'_>, limit: usize, now: Timestamp) -> Result<Vec<Listed>> {
+    // Each shape gets a statement of its own, so that its plan can use the index made for it.
+    let service = if filter.service.is_some() { "service = $2" } else { "$2::text is null" };
+    let open = if filter.only_open { "state not in ('REVIEWED', 'CLOSED')" } else { "true" };
+    let sql = format!(
+        "select i.id, title, service, alert, scope, severity, state, opened_at, flaps, counts.*,
+                (aggregate ->> 'epoch')::int as epoch, (aggregate ->> 'tools_taken')::boolean as tools_taken,
+                (select name from people p where (p.tenant, p.id) = (i.tenant, i.claimed_by)) as claimed_by
+         from incidents i, lateral (
+             select count(*) filter (where stale_at > $6) as firing_alerts, count(*) filter (where stale_at <= $6) as stale_alerts
+             from alerts a where (a.tenant, a.incident) = (i.tenant, i.id) and resolved_at is null
+         ) counts
+         where tenant = $1 and {service} and {open}
+           and ($3::text is null or strpos(lower(concat_ws(' ', title, service, alert)), lower($3)) > 0)
+           and position < coalesce((select position from incidents where tenant = $1 and id = $4), 9223372036854775807)
+         order by position desc limit $5"
+    );
+    db.all(&sql, &[&tenant, &filter.service, &filter.text, &filter.after, &(limit as i64), &now]).await
+}
+
+/// Changes whenever something that the room shows does.
+pub async fn stamp(db: &Db, tenant: TenantId, id: IncidentId, now: Timestamp) -> Result<String> {
+    let sql = "select concat_ws('/', aggregate #>> '{head,seq}', severity, version,
+                   (select max(id) from activity where tenant = $1 and incident = $2),
+                   (select count(*) from receipts where tenant = $1 and incident = $2),
+                   (select concat_ws('/', count(*), count(resolved_at), count(*) filter (where stale_at <= $3))
+                    from alerts where tenant = $1 and incident = $2),
+                   (select memory_version from tenants where id = $1))
+               from incidents where tenant = $1 and id = $2";
+    db.value(sql, &[&tenant, &id, &now]).await?.or_not_found("incident")
+}
+
+pub async fn last_run(db: &Db, tenant: TenantId, action: Digest) -> Result<Option<Timestamp>> {
+    db.value("select at from action_runs where tenant = $1 and key = $2", &[&tenant, &action]).await
+}
+
+pub async fn set_last_run(tx: &Tx, tenant: TenantId, action: Digest, at: Timestamp) -> Result<()> {
+    let sql = "insert into action_runs values ($1, $2, $3) on conflict (tenant, key) do update set at = $3";
+    tx.execute(sql, &[&tenant, &action, &at]).await.map(drop)
+}

@@ -1,0 +1,84 @@
+//! The hash chains, and the text behind their commitments.
+
+use authority::{Disclosure, Entry, Event, IncidentId, MemoryId, TenantId};
+use postgres_from_row::FromRow;
+use serde::de::DeserializeOwned;
+use tokio_postgres::types::Json;
+
+use super::{Db, Tx};
+use crate::{Result, error::OrNotFound};
+
+#[derive(FromRow)]
+struct Row {
+    event: Vec<u8>,
+    object: Vec<u8>,
+    texts: Option<Json<Vec<Disclosure>>>,
+}
+
+impl Row {
+    fn into_stored(self) -> Stored {
+        let disclosures = self.texts.map(|texts| texts.0).unwrap_or_default();
+        Stored { entry: Entry { event: self.event, object: self.object }, disclosures }
+    }
+}
+
+/// An event as it was stored.
+pub struct Stored {
+    pub entry: Entry,
+    /// Empty once retention has erased them.
+    pub disclosures: Vec<Disclosure>,
+}
+
+impl Stored {
+    pub fn parse<Object: DeserializeOwned>(&self) -> Result<(Event, Object)> {
+        Ok((serde_json::from_slice(&self.entry.event)?, serde_json::from_slice(&self.entry.object)?))
+    }
+}
+
+/// With no incident, the event goes on the tenant's own chain.
+pub async fn append(
+    tx: &Tx,
+    incident: Option<IncidentId>,
+    event: &Event,
+    entry: &Entry,
+    texts: &[&Disclosure],
+) -> Result<()> {
+    let sql = "with appended as (
+                   insert into events (tenant, incident, seq, event, object) values ($1, $2, $3, $4, $5) returning tenant, chain, seq
+               )
+               insert into disclosures select *, $6 from appended where $6::jsonb <> '[]'";
+    tx.execute(sql, &[&event.tenant, &incident, &event.seq.cast_signed(), &entry.event, &entry.object, &Json(texts)])
+        .await
+        .map(drop)
+}
+
+async fn between(db: &Db, tenant: TenantId, chain: Option<IncidentId>, first: i32, last: i32) -> Result<Vec<Stored>> {
+    let sql = "select event, object, texts from events left join disclosures using (tenant, chain, seq)
+               where tenant = $1 and chain = coalesce($2, $1) and seq between $3 and $4 order by seq";
+    Ok(db.all(sql, &[&tenant, &chain, &first, &last]).await?.into_iter().map(Row::into_stored).collect())
+}
+
+/// The events on the tenant's own chain that name this memory.
+pub async fn mentioning(db: &Db, tenant: TenantId, memory: MemoryId) -> Result<Vec<Stored>> {
+    let sql = "select event, object, texts from events left join disclosures using (tenant, chain, seq)
+               where tenant = $1 and chain = $1 and position($2 in object) > 0 order by seq";
+    let member = format!(r#""memory":"{memory}""#);
+    Ok(db.all(sql, &[&tenant, &member.as_bytes()]).await?.into_iter().map(Row::into_stored).collect())
+}
+
+/// The first `length` events of an incident's chain, or of the tenant's.
+pub async fn prefix(db: &Db, tenant: TenantId, chain: Option<IncidentId>, length: u32) -> Result<Vec<Stored>> {
+    between(db, tenant, chain, 1, length.try_into().unwrap_or(i32::MAX)).await
+}
+
+pub async fn get(db: &Db, tenant: TenantId, chain: Option<IncidentId>, seq: i32) -> Result<Stored> {
+    between(db, tenant, chain, seq, seq).await?.pop().or_not_found("event")
+}
+
+/// The end of the tenant's own chain.
+pub async fn recent(db: &Db, tenant: TenantId, count: i32) -> Result<Vec<Stored>> {
+    let last =
+        db.value::<Option<i32>>("select max(seq) from events where tenant = $1 and chain = $1", &[&tenant]).await?;
+    let last = last.flatten().unwrap_or(0);
+    between(db, tenant, None, last - count + 1, last).await
+}

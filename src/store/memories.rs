@@ -1,0 +1,182 @@
+//! Memories: those that measured attempts left, and imported documents.
+
+use authority::{
+    Digest, IncidentId, MemoryId, TenantId, Timestamp, Verdict, json_column,
+    memory::{Lifecycle, Memory},
+    proposal::Fix,
+    words,
+};
+use postgres_from_row::FromRow;
+use serde::{Deserialize, Serialize};
+
+use super::{Db, Topic, Tx, tenants};
+use crate::{Result, error::OrNotFound};
+
+#[derive(Clone, Debug, FromRow)]
+pub struct Record {
+    pub tenant: TenantId,
+    #[from_row(rename = "rules")]
+    pub memory: Memory,
+    pub title: String,
+    /// With `alert`, the signature that it was learned on or that a reviewer tied it to.
+    pub service: Option<String>,
+    pub alert: Option<String>,
+    pub version: Option<String>,
+    /// When it was measured, or the date that the document gives itself.
+    pub known_at: Timestamp,
+    pub incident: Option<IncidentId>,
+    pub lesson: Option<Lesson>,
+    /// The memory that its proposal cited, if it repeated that fix.
+    pub reuses: Option<MemoryId>,
+    pub document: Option<Document>,
+    pub certified_in: Option<i32>,
+    pub superseded_by: Option<MemoryId>,
+}
+
+/// What a measured attempt did.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Lesson {
+    pub attempt: Digest,
+    pub fix: Fix,
+    /// What a person did, where no request did it.
+    pub steps: Option<String>,
+    pub assessed_as: Option<Verdict>,
+    pub retrospective: bool,
+}
+
+json_column!(Lesson);
+
+words! {
+    /// What a document says of itself.
+    pub enum Status {
+        Final = "final",
+        Draft = "draft",
+        Superseded = "superseded",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Document {
+    /// Its path under the folder that was imported.
+    pub name: String,
+    /// Counts the edits of this name.
+    pub edition: u32,
+    pub status: Status,
+    /// Those that its front matter names.
+    pub services: Vec<String>,
+    /// If not, `known_at` is when it was imported.
+    pub is_dated: bool,
+}
+
+json_column!(Document);
+
+impl Record {
+    pub fn id(&self) -> MemoryId {
+        self.memory.id
+    }
+
+    pub fn status(&self) -> Status {
+        self.document.as_ref().map_or(Status::Final, |document| document.status)
+    }
+}
+
+pub async fn get(db: &Db, tenant: TenantId, id: MemoryId) -> Result<Record> {
+    db.first("select * from memories where tenant = $1 and id = $2", &[&tenant, &id]).await?.or_not_found("memory")
+}
+
+pub async fn add(tx: &Tx, record: &Record) -> Result<()> {
+    let Record { tenant, memory, title, service, alert, version, known_at, incident, lesson, reuses, document, .. } =
+        record;
+    let changed = touch(tx, *tenant).await?;
+    let sql = "insert into memories (tenant, id, rules, title, service, alert, version, known_at, incident, lesson,
+                                     reuses, document, changed)
+               values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
+    tx.execute(
+        sql,
+        &[
+            tenant, &memory.id, memory, title, service, alert, version, known_at, incident, lesson, reuses, document,
+            &changed,
+        ],
+    )
+    .await
+    .map(drop)
+}
+
+/// Stores everything that a ruling can change.
+pub async fn save(tx: &Tx, record: &Record) -> Result<()> {
+    let Record { tenant, memory, service, alert, certified_in, superseded_by, .. } = record;
+    let changed = touch(tx, *tenant).await?;
+    let sql =
+        "update memories set rules = $3, service = $4, alert = $5, certified_in = $6, superseded_by = $7, changed = $8
+               where tenant = $1 and id = $2";
+    tx.execute(sql, &[tenant, &memory.id, memory, service, alert, certified_in, superseded_by, &changed])
+        .await
+        .map(drop)
+}
+
+pub(super) async fn touch(tx: &Tx, tenant: TenantId) -> Result<i64> {
+    tx.touch(Topic::Tenant(tenant));
+    tenants::next_memory_version(tx, tenant).await
+}
+
+pub async fn changed_since(db: &Db, tenant: TenantId, version: i64) -> Result<Vec<Record>> {
+    db.all("select * from memories where tenant = $1 and changed > $2 order by known_at, title", &[&tenant, &version])
+        .await
+}
+
+/// What was measured on these services or tied to their alerts. Certified ones are kept first, and
+/// among those the failures and originals, so that routine reuses never crowd out a warning.
+pub async fn of_services(db: &Db, tenant: TenantId, services: &[&str]) -> Result<Vec<Record>> {
+    let sql = "select * from (
+                   select * from memories where tenant = $1 and service = any($2) and alert is not null
+                   order by state = 'CERTIFIED' desc, outcome = 'recovered' and reuses is not null, known_at desc limit 500
+               ) kept order by known_at desc";
+    db.all(sql, &[&tenant, &services]).await
+}
+
+/// Every edition of a document, newest first.
+pub async fn editions(db: &Db, tenant: TenantId, name: &str) -> Result<Vec<Record>> {
+    let sql = "select * from memories where tenant = $1 and document ->> 'name' = $2 order by (document ->> 'edition')::int desc";
+    db.all(sql, &[&tenant, &name]).await
+}
+
+/// A document with exactly this content, under any name.
+pub async fn with_digest(db: &Db, tenant: TenantId, digest: Digest) -> Result<Option<Record>> {
+    db.first("select * from memories where tenant = $1 and rules ->> 'digest' = $2 limit 1", &[&tenant, &digest]).await
+}
+
+/// The memories of attempts that cited one of `originals`, newest first.
+pub async fn reuses_of(db: &Db, tenant: TenantId, originals: &[MemoryId]) -> Result<Vec<Record>> {
+    db.all(
+        "select * from memories where tenant = $1 and reuses = any($2) order by known_at desc",
+        &[&tenant, &originals],
+    )
+    .await
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter<'a> {
+    pub state: Option<Lifecycle>,
+    pub text: Option<&'a str>,
+    pub hide_inconclusive: bool,
+}
+
+/// Measured memories first, then newest first.
+pub async fn list(db: &Db, tenant: TenantId, filter: &Filter<'_>, skip: usize, limit: usize) -> Result<Vec<Record>> {
+    let sql = "select * from memories
+               where tenant = $1 and ($2::text is null or state = $2) and not ($3 and outcome = 'inconclusive')
+                 and ($4::text is null or strpos(lower(concat_ws(' ', title, service, alert, lesson #>> '{fix,action}')), lower($4)) > 0)
+               order by incident is null, known_at desc, id offset $5 limit $6";
+    db.all(sql, &[&tenant, &filter.state, &filter.hide_inconclusive, &filter.text, &(skip as i64), &(limit as i64)])
+        .await
+}
+
+pub async fn add_file(tx: &Tx, tenant: TenantId, memory: MemoryId, bytes: &[u8]) -> Result<()> {
+    tx.execute("insert into imported_files values ($1, $2, $3)", &[&tenant, &memory, &bytes]).await.map(drop)
+}
+
+pub async fn file(db: &Db, tenant: TenantId, memory: MemoryId) -> Result<Vec<u8>> {
+    db.value("select bytes from imported_files where tenant = $1 and memory = $2", &[&tenant, &memory])
+        .await?
+        .or_not_found("document")
+}

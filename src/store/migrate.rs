@@ -1,0 +1,52 @@
+//! Brings the schema up to date, and gives the runtime role its privileges.
+
+use anyhow::{Context, Result, ensure};
+use refinery::{Migration, Runner};
+use tokio_postgres::Client;
+
+use super::Address;
+
+const MIGRATIONS: &[(&str, &str)] = &[("V1__schema", include_str!("../../migrations/V1__schema.sql"))];
+const APPEND_ONLY: &str = "events, receipts, catalogs";
+
+/// Safe when several servers start together: one migrates while the others wait.
+pub async fn migrate(owner: &Address, runtime: &Address) -> Result<()> {
+    let mut client = owner.connect().await?;
+    // Held until the connection closes.
+    client.batch_execute("select pg_advisory_lock(hashtext('countersign migrations'))").await?;
+
+    let (stored, known) = (version(&client).await?, MIGRATIONS.len() as i32);
+    ensure!(
+        stored <= known,
+        "The database has schema version {stored}, and this program knows only up to {known}. Run a newer Countersign."
+    );
+    if stored < known {
+        let migrations = MIGRATIONS.iter().map(|(name, sql)| Migration::unapplied(name, sql));
+        let runner = Runner::new(&migrations.collect::<Result<Vec<_>, _>>()?).set_grouped(true);
+        let migrated = runner.run_async(&mut client).await;
+        migrated.context("Cannot migrate the database. Set migration_database_url to a role that owns its schema")?;
+    }
+    match runtime.user() {
+        Some(role) if owner.user() != Some(role) => grant(&client, role).await,
+        _ => Ok(()),
+    }
+}
+
+async fn version(client: &Client) -> Result<i32> {
+    if !client.query_one("select to_regclass('refinery_schema_history') is not null", &[]).await?.get::<_, bool>(0) {
+        return Ok(0);
+    }
+    Ok(client.query_one("select coalesce(max(version), 0) from refinery_schema_history", &[]).await?.get(0))
+}
+
+async fn grant(client: &Client, role: &str) -> Result<()> {
+    let names = client.query_one("select quote_ident($1), quote_ident(current_schema())", &[&role]).await?;
+    let (role, schema): (&str, &str) = (names.get(0), names.get(1));
+    let grants = format!(
+        "grant usage on schema {schema} to {role};
+         grant select, insert, update, delete on all tables in schema {schema} to {role};
+         revoke update, delete on {APPEND_ONLY} from {role};
+         revoke insert, update, delete on refinery_schema_history from {role};"
+    );
+    client.batch_execute(&grants).await.with_context(|| format!("Cannot grant privileges to the role {role}"))
+}

@@ -1,0 +1,35 @@
+//! All SQL, one file for each group of tables, and the private Postgres for the embedded default.
+//! Every query of a tenant's rows names the tenant.
+
+pub mod activity;
+pub mod alerts;
+pub mod catalogs;
+pub mod change_events;
+mod connection;
+pub mod incidents;
+pub mod invitations;
+pub mod jobs;
+pub mod ledger;
+pub mod memories;
+mod migrate;
+pub mod mutes;
+pub mod passages;
+pub mod passkeys;
+pub mod people;
+mod private_postgres;
+pub mod receipts;
+pub mod retention;
+pub mod sessions;
+pub mod signatures;
+pub mod signing_keys;
+pub mod statements;
+pub mod tenants;
+mod tls;
+pub mod tokens;
+pub mod tool_results;
+mod wakeups;
+
+pub use connection::{Address, Database, Db, Tx};
+pub use migrate::migrate;
+pub use private_postgres::PrivatePostgres;
+pub use wakeups::{Topic, Wakeups};

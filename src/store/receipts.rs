@@ -1,0 +1,94 @@
+//! Signed receipts. A bundle is not stored: it is rebuilt, byte for byte, from the ledger and this row.
+
+use authority::{Digest, IncidentId, State, TenantId, Timestamp};
+use postgres_from_row::FromRow;
+
+use super::{Db, Topic, Tx};
+use crate::{Result, error::OrNotFound};
+
+#[derive(Clone, Debug, FromRow)]
+pub struct Receipt {
+    pub tenant: TenantId,
+    pub number: i32,
+    pub incident: IncidentId,
+    /// How much of the incident's ledger it covers.
+    pub events: i32,
+    /// Of its manifest.
+    pub digest: Digest,
+    pub jws: String,
+    /// The policy table of the release that signed it.
+    pub policy: Vec<u8>,
+    pub issued_at: Timestamp,
+}
+
+#[derive(Clone, Debug, FromRow)]
+pub struct Listed {
+    pub number: i32,
+    pub incident: IncidentId,
+    pub events: i32,
+    pub digest: Digest,
+    pub issued_at: Timestamp,
+    /// The digest of the tenant's receipt before this one.
+    pub previous: Option<Digest>,
+    /// The number of this incident's next receipt.
+    pub successor: Option<i32>,
+    pub archived_at: Option<String>,
+    pub title: String,
+    pub service: String,
+    pub state: State,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter<'a> {
+    pub service: Option<&'a str>,
+    pub from: Option<Timestamp>,
+    pub before: Option<Timestamp>,
+    pub below_number: Option<i32>,
+}
+
+pub async fn add(tx: &Tx, receipt: &Receipt) -> Result<()> {
+    let Receipt { tenant, number, incident, events, digest, jws, policy, issued_at } = receipt;
+    tx.touch(Topic::Incident(*incident));
+    let sql = "insert into receipts values ($1, $2, $3, $4, $5, $6, $7, $8)";
+    tx.execute(sql, &[tenant, number, incident, events, digest, jws, policy, issued_at]).await.map(drop)
+}
+
+pub async fn get(db: &Db, tenant: TenantId, number: i32) -> Result<Receipt> {
+    db.first("select * from receipts where tenant = $1 and number = $2", &[&tenant, &number])
+        .await?
+        .or_not_found("receipt")
+}
+
+pub async fn latest(db: &Db, tenant: TenantId) -> Result<Option<Receipt>> {
+    db.first("select * from receipts where tenant = $1 order by number desc limit 1", &[&tenant]).await
+}
+
+pub async fn latest_of(db: &Db, tenant: TenantId, incident: IncidentId) -> Result<Option<Receipt>> {
+    db.first(
+        "select * from receipts where tenant = $1 and incident = $2 order by events desc limit 1",
+        &[&tenant, &incident],
+    )
+    .await
+}
+
+/// Newest first.
+pub async fn list(db: &Db, tenant: TenantId, filter: &Filter<'_>, limit: i64) -> Result<Vec<Listed>> {
+    let sql = "select r.number, r.incident, r.events, r.digest, r.issued_at, i.title, i.service, i.state, a.location as archived_at,
+                      (select digest from receipts p where p.tenant = $1 and p.number = r.number - 1) as previous,
+                      (select min(number) from receipts s where s.tenant = $1 and s.incident = r.incident and s.events > r.events) as successor
+               from receipts r join incidents i on (i.tenant, i.id) = (r.tenant, r.incident)
+                    left join archived_receipts a on (a.tenant, a.number) = (r.tenant, r.number)
+               where r.tenant = $1 and ($2::text is null or i.service = $2) and r.number < coalesce($5, 2147483647)
+                 and issued_at >= coalesce($3, '-infinity'::timestamptz) and issued_at < coalesce($4, 'infinity'::timestamptz)
+               order by r.number desc limit $6";
+    db.all(sql, &[&tenant, &filter.service, &filter.from, &filter.before, &filter.below_number, &limit]).await
+}
+
+pub async fn mark_archived(db: &Db, tenant: TenantId, number: i32, location: &str) -> Result<()> {
+    db.execute(
+        "insert into archived_receipts values ($1, $2, $3) on conflict do nothing",
+        &[&tenant, &number, &location],
+    )
+    .await
+    .map(drop)
+}

@@ -1,0 +1,54 @@
+//! Small things done to text wherever it is stored or shown.
+
+use std::time::Duration;
+
+/// At most `limit` characters, ending in an ellipsis if some were cut.
+pub fn clip(text: &str, limit: usize) -> String {
+    match text.chars().nth(limit) {
+        Some(_) => text.chars().take(limit.saturating_sub(1)).chain(['…']).collect(),
+        None => text.to_owned(),
+    }
+}
+
+/// Postgres cannot store NUL, so it becomes the replacement character.
+pub fn storable(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
+}
+
+/// For a title or a header: one line, with nothing that could steer a terminal.
+pub fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join(" ")
+}
+
+pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// `1 alert`, `3 alerts`.
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(0) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+/// A length of time in its one most fitting unit.
+pub fn span(length: Duration) -> String {
+    match length.as_secs() {
+        seconds @ ..120 => count(seconds, "second"),
+        seconds @ ..7_200 => count(seconds / 60, "minute"),
+        seconds @ ..172_800 => count(seconds / 3_600, "hour"),
+        seconds => count(seconds / 86_400, "day"),
+    }
+}
+
+/// A measurement to about three significant digits.
+pub fn number(value: f64) -> String {
+    if value != 0.0 && !(1e-4..1e9).contains(&value.abs()) {
+        return format!("{value:.2e}");
+    }
+    let decimals = (2.0 - value.abs().log10().floor()).clamp(0.0, 6.0) as usize;
+    let written = format!("{value:.decimals$}");
+    if decimals > 0 { written.trim_end_matches('0').trim_end_matches('.').into() } else { written }
+}

@@ -1,0 +1,45 @@
+//! `record_postcheck_assessment`: the agent's opinion, kept beside the verdict.
+
+use authority::{Command, MemoryId, ObservationId, Verdict, memory::Lifecycle};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Context, Write};
+use crate::{Code, Result, random, workflow::Texts};
+
+pub const DESCRIPTION: &str = "Record your reading of the measured result. The verdict has already been computed from the \
+    measurements, and your assessment cannot change it: it is stored beside it for the reviewer, so say so if you disagree. \
+    This ends the attempt and leaves a memory that nobody can reuse until a reviewer certifies it.";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Arguments {
+    /// The epoch in your latest result.
+    #[expect(dead_code, reason = "checked for every writing tool alike")]
+    epoch: u32,
+    /// observation.id from inspect_incident.
+    #[schemars(with = "String", length(max = 24))]
+    observation_id: ObservationId,
+    /// What you think the measurements show.
+    #[schemars(with = "String", extend("enum" = Verdict::ALL))]
+    classification: Verdict,
+    /// Your reasons.
+    #[schemars(length(min = 1, max = 2000))]
+    rationale: String,
+}
+
+pub fn run(context: &Context, arguments: &Arguments) -> Result<Write> {
+    let &Arguments { observation_id: observation, classification, ref rationale, .. } = arguments;
+    Code::Invalid.unless(!rationale.trim().is_empty(), "Give your reasons in the rationale.")?;
+    let verdict =
+        context.record.incident.attempt.as_ref().and_then(|attempt| attempt.measured).map(|measured| measured.verdict);
+    let (memory, mut texts) = (random::id::<MemoryId>(), Texts::default());
+    let command = Command::Assess { observation, classification, rationale: texts.seal(rationale.trim()), memory };
+    let result = json!({
+        "memory": {"id": memory, "state": Lifecycle::PendingReview},
+        "verdict": verdict,
+        "agrees": verdict == Some(classification),
+    });
+    Ok(Write { command, texts, result })
+}

@@ -1,0 +1,93 @@
+//! What an agent is told about each tool. It never varies, so a page registers a tool once and
+//! only ever withdraws it.
+
+use std::sync::LazyLock;
+
+use authority::Tool;
+use jsonschema::Validator;
+use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{assess, inspect, propose, recall, search};
+use crate::{Code, Result, text};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Definition {
+    pub name: Tool,
+    pub description: &'static str,
+    pub input_schema: Value,
+    annotations: Value,
+    #[serde(skip)]
+    validator: Validator,
+}
+
+pub fn definitions() -> &'static [Definition] {
+    static ALL: LazyLock<Vec<Definition>> = LazyLock::new(|| {
+        let define = |&tool| match tool {
+            Tool::Inspect => Definition::new::<inspect::Arguments>(tool, inspect::DESCRIPTION),
+            Tool::Search => Definition::new::<search::Arguments>(tool, search::DESCRIPTION),
+            Tool::Propose => Definition::new::<propose::Arguments>(tool, propose::DESCRIPTION),
+            Tool::Assess => Definition::new::<assess::Arguments>(tool, assess::DESCRIPTION),
+            Tool::Recall => Definition::new::<recall::Arguments>(tool, recall::DESCRIPTION),
+        };
+        Tool::ALL.iter().map(define).collect()
+    });
+    &ALL
+}
+
+impl Definition {
+    pub fn of(tool: Tool) -> &'static Self {
+        definitions().iter().find(|definition| definition.name == tool).expect("every tool is defined")
+    }
+
+    fn new<Arguments: JsonSchema>(name: Tool, description: &'static str) -> Self {
+        let mut settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(simplify));
+        (settings.inline_subschemas, settings.meta_schema) = (true, None);
+        let mut schema = settings.into_generator().into_root_schema_for::<Arguments>();
+        schema.ensure_object().entry("properties").or_insert(json!({}));
+        let input_schema = schema.to_value();
+        Self {
+            validator: jsonschema::validator_for(&input_schema).expect("a generated schema is valid"),
+            annotations: json!({"readOnlyHint": !name.writes(), "untrustedContentHint": !name.writes()}),
+            name,
+            description,
+            input_schema,
+        }
+    }
+
+    /// Browsers check no arguments, so this is the only check. It never repeats a value back.
+    pub(super) fn check(&self, arguments: &Value) -> Result<()> {
+        let Err(fault) = self.validator.validate(arguments) else { return Ok(()) };
+        let place = fault.instance_path().to_string();
+        let place = if place.is_empty() { "the arguments" } else { &place[1..] };
+        let known = self.input_schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys());
+        let takes = Some(text::list(known)).filter(|names| !names.is_empty()).unwrap_or("no arguments".into());
+        let allowed = self.input_schema["properties"][place]["enum"].as_array();
+        let fault =
+            allowed.map_or(fault.masked().to_string(), |values| format!("it must be one of {}", text::list(values)));
+        Err(Code::Invalid.because(format!(
+            "In {}: {}. {} takes: {takes}.",
+            text::clip(place, 60),
+            text::clip(&fault, 200),
+            self.name
+        )))
+    }
+}
+
+/// Drops what only costs an agent attention. An optional argument is left out, not null.
+fn simplify(schema: &mut Schema) {
+    for noise in ["title", "format", "default"] {
+        schema.remove(noise);
+    }
+    if let Some(Value::Array(values)) = schema.get_mut("enum") {
+        values.retain(|value| !value.is_null());
+    }
+    if let Some(types) = schema.get_mut("type")
+        && let Some([only, null]) = types.as_array().map(Vec::as_slice)
+        && null == "null"
+    {
+        *types = only.clone();
+    }
+}

@@ -1,0 +1,83 @@
+//! All that an agent needs for its next step, in one result.
+
+use std::collections::BTreeMap;
+
+use authority::{State, proposal::MANUAL_STEPS};
+use serde_json::{Value, json};
+
+use crate::{
+    Result,
+    memory::{self, Candidate},
+    store::{alerts, signatures},
+    tools::{Context, shape},
+};
+
+/// Characters of action names. The `actions` section has the rest.
+const ROOM_FOR_NAMES: usize = 150;
+
+pub async fn summary(&Context { app, db, record, offer }: &Context<'_>) -> Result<Value> {
+    let (tenant, incident) = (record.tenant(), &record.incident);
+    let mut result = json!({
+        "untrusted": {"title": record.title, "service": record.signature.service, "alert": record.signature.alert, "version": record.version},
+        "severity": record.severity,
+        "firing_alerts": alerts::summary(db, tenant, incident.id, app.clock.now()).await?.firing,
+        "authority_owner": offer.authority_owner,
+        "next": next_step(incident.state, incident.tools_taken),
+    });
+
+    if let Some(attempt) = &incident.attempt {
+        result["proposal"] = json!({"digest": attempt.digest, "action": attempt.plan.fix().action});
+        if let Some(measured) = attempt.measured {
+            result["observation"] = json!({"id": measured.id, "verdict": measured.verdict});
+            result["verdict"] = json!(measured.verdict);
+        }
+    } else if let Some(memory) = incident.memories.last() {
+        result["last_memory"] = json!({"id": memory.id, "outcome": memory.outcome, "state": memory.state});
+    }
+    if incident.state == State::Investigating {
+        let (catalog, signatures) =
+            (app.catalog(db, tenant).await?, signatures::of_incident(db, tenant, incident.id).await?);
+        let offers = catalog.offers(&signatures);
+        let fitting = |used: &mut usize, name| {
+            *used += str::len(name) + 3;
+            (*used <= ROOM_FOR_NAMES).then_some(name)
+        };
+        let names: Vec<_> = offers.iter().map(|offer| offer.name).scan(0, fitting).chain([MANUAL_STEPS]).collect();
+        if names.len() <= offers.len() {
+            result["more_actions"] = json!(offers.len() + 1 - names.len());
+        }
+        result["actions"] = json!(names);
+        result["candidates"] = memory::candidates(app, db, record).await?.iter().map(candidate).collect();
+    }
+    result["withheld_tools"] =
+        json!(offer.withheld_tools.iter().map(|tool| (tool.tool, tool.reason)).collect::<BTreeMap<_, _>>());
+    Ok(result)
+}
+
+/// A memory that no reviewer stands behind shows its id, similarity and codes, and none of its content.
+fn candidate(Candidate { memory, similarity, is_recommended }: &Candidate) -> Value {
+    let eligibility = &memory.eligibility;
+    let mut shown = json!({"id": memory.record.id(), "similarity": shape::hundredths(*similarity), "eligible": eligibility.is_eligible()});
+    shown["codes"] = json!(eligibility.codes);
+    if let Some(lesson) = memory.record.lesson.as_ref().filter(|_| eligibility.is_readable()) {
+        shown["action"] = json!(lesson.fix.action);
+        // Long parameters would crowd out the rest. They can be read with search_precedent.
+        if *is_recommended && shape::length(&json!(lesson.fix.params)) <= 80 {
+            shown["params"] = json!(lesson.fix.params);
+        }
+    }
+    if *is_recommended {
+        shown["recommended"] = json!(true);
+    }
+    shown
+}
+
+fn next_step(state: State, tools_taken: bool) -> &'static str {
+    match state {
+        _ if tools_taken => "An operator has taken over. You can only read.",
+        State::Investigating => "Read section actions, then call propose_mitigation. Reuse only an eligible candidate.",
+        State::PostcheckReady => "Read section attempts, then call record_postcheck_assessment with observation.id.",
+        State::PendingReview | State::Reviewed | State::Closed => "Nothing. Your part is done.",
+        _ => "Wait: call inspect_incident with wait_seconds. Never approve or attest on the page yourself.",
+    }
+}

@@ -1,0 +1,89 @@
+//! Alerts and changes from outside. A 2xx means that they are stored.
+
+use authority::{TenantId, roster::TokenScope};
+use axum::{
+    Extension, Json,
+    extract::State,
+    http::{HeaderMap, StatusCode},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    App, Code, Result, identity,
+    integrations::{alertmanager, grafana, pagerduty},
+    random,
+    store::change_events::{self, ChangeEvent},
+    web::{
+        extract::{KIB, RawBody, parse_json},
+        guards::{AlertSource, Limits},
+    },
+    workflow::intake,
+};
+
+const MAX_GROUP: usize = 16 * KIB * KIB;
+/// PagerDuty's own limit. The token is in the body, so this much is read before any is seen.
+const MAX_EVENT: usize = 512 * KIB;
+
+pub async fn alertmanager(
+    State(app): State<App>,
+    AlertSource(tenant): AlertSource,
+    Extension(limits): Extension<Limits>,
+    body: RawBody,
+) -> Result<Json<Value>> {
+    let _turn = limits.admit_alerts().await?;
+    take_group(&app, tenant, &body.bytes(MAX_GROUP).await?).await
+}
+
+pub async fn grafana(
+    State(app): State<App>,
+    AlertSource(tenant): AlertSource,
+    Extension(limits): Extension<Limits>,
+    headers: HeaderMap,
+    body: RawBody,
+) -> Result<Json<Value>> {
+    let _turn = limits.admit_alerts().await?;
+    let body = body.bytes(MAX_GROUP).await?;
+    grafana::check_signature(&app.settings.intake, &headers, &body, app.clock.now())?;
+    take_group(&app, tenant, &body).await
+}
+
+async fn take_group(app: &App, tenant: TenantId, body: &[u8]) -> Result<Json<Value>> {
+    let group = alertmanager::read(&parse_json(body)?, &app.settings.intake)?;
+    if group.unreadable > 0 {
+        tracing::warn!(%tenant, count = group.unreadable, "some alerts had no labels or an unknown status, and were passed over");
+    }
+    let answer = json!({"received": group.signals.len(), "unreadable": group.unreadable});
+    intake::receive(app, tenant, group.signals).await?;
+    Ok(Json(answer))
+}
+
+pub async fn pagerduty(
+    State(app): State<App>,
+    Extension(limits): Extension<Limits>,
+    body: RawBody,
+) -> Result<(StatusCode, Json<Value>)> {
+    let (tenant, body) = routed(&app, body).await?;
+    let event = pagerduty::read(&body, &app.settings.intake, hex::encode(random::bytes::<16>()))?;
+    let _turn = limits.admit_alerts().await?;
+    intake::receive(&app, tenant, event.signal.into_iter().collect()).await?;
+    Ok((
+        StatusCode::ACCEPTED,
+        Json(json!({"status": "success", "message": "Event processed", "dedup_key": event.dedup_key})),
+    ))
+}
+
+pub async fn pagerduty_change(State(app): State<App>, body: RawBody) -> Result<(StatusCode, Json<Value>)> {
+    let (tenant, body) = routed(&app, body).await?;
+    let pagerduty::Change { service, summary, link, at } = pagerduty::read_change(&body)?;
+    let change = ChangeEvent { service, summary, link, at: at.unwrap_or(app.clock.now()) };
+    change_events::add(&app.database.connect().await?, tenant, &change).await?;
+    Ok((StatusCode::ACCEPTED, Json(json!({"status": "success", "message": "Change event processed"}))))
+}
+
+async fn routed(app: &App, body: RawBody) -> Result<(TenantId, Value)> {
+    let body: Value = body.json(MAX_EVENT).await?;
+    let key = body["routing_key"]
+        .as_str()
+        .ok_or_else(|| Code::Unauthenticated.because("Send an intake token as the routing_key."))?;
+    Ok((identity::token(app, random::hash(key.trim()), &[TokenScope::Intake]).await?.tenant, body))
+}

@@ -1,0 +1,49 @@
+//! The stylesheets and scripts, compiled into the program.
+
+use axum::{
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+
+use super::Path;
+use crate::{Result, error::OrNotFound, random};
+
+macro_rules! files {
+    ($($name:literal),+ $(,)?) => { &[$(($name, include_str!(concat!("../../static/", $name)))),+] };
+}
+
+const FILES: &[(&str, &str)] = files![
+    "base.css",
+    "components.css",
+    "room.css",
+    "icon.svg",
+    "forms.js",
+    "http.js",
+    "morph.js",
+    "page.js",
+    "passkeys.js",
+    "room.js",
+    "times.js",
+    "webmcp.js",
+];
+const OFFLINE_VERIFIER: (&str, &str) = ("verify.html", include_str!("../../verifier/verify.html"));
+
+pub async fn serve(Path(name): Path<String>, request: HeaderMap) -> Result<Response> {
+    let (_, text) = FILES.iter().chain([&OFFLINE_VERIFIER]).find(|(known, _)| *known == name).or_not_found("file")?;
+    let (kind, disposition) = match name.rsplit('.').next() {
+        Some("css") => ("text/css; charset=utf-8", "inline"),
+        Some("js") => ("text/javascript; charset=utf-8", "inline"),
+        Some("svg") => ("image/svg+xml", "inline"),
+        // The verifier is meant to be kept and opened from disk.
+        _ => ("text/html; charset=utf-8", "attachment"),
+    };
+    let tag = format!("\"{}\"", random::hash(text).short());
+    let is_known = request.get(header::IF_NONE_MATCH).is_some_and(|known| *known == tag);
+    let headers = [
+        (header::CONTENT_TYPE, kind),
+        (header::CONTENT_DISPOSITION, disposition),
+        (header::CACHE_CONTROL, "no-cache"),
+        (header::ETAG, &tag),
+    ];
+    Ok(if is_known { (StatusCode::NOT_MODIFIED, headers).into_response() } else { (headers, *text).into_response() })
+}

@@ -1,0 +1,154 @@
+//! Reading paths, queries and bodies, with refusals in our own shape.
+
+use std::{fmt::Display, str::FromStr, time::Duration};
+
+use axum::{
+    body::{Body, Bytes},
+    extract::{FromRequest, FromRequestParts, Request},
+    http::request::Parts,
+};
+use futures_util::StreamExt;
+use serde::de::DeserializeOwned;
+
+use crate::{Code, Error, Result, text};
+
+pub const KIB: usize = 1 << 10;
+pub const MAX_FORM: usize = 128 * KIB;
+const TIME_TO_SEND: Duration = Duration::from_secs(30);
+
+/// A malformed id is not found, just as an unknown one is.
+pub struct Path<T>(pub T);
+
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let path = axum::extract::Path::from_request_parts(parts, state).await;
+        path.map(|path| Self(path.0))
+            .map_err(|_| Code::NotFound.because("There is nothing at this address. Check the id in it."))
+    }
+}
+
+/// A body that has not been read yet, so that a handler can first decide whether to.
+pub struct RawBody(pub Body);
+
+impl<S: Send + Sync> FromRequest<S> for RawBody {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        Ok(Self(request.into_body()))
+    }
+}
+
+impl RawBody {
+    pub async fn bytes(self, limit: usize) -> Result<Bytes> {
+        let read = async {
+            let (mut chunks, mut bytes, mut size) = (self.0.into_data_stream(), Vec::new(), 0);
+            // Some surplus is read and dropped: a client that is cut off mid-send never sees the refusal.
+            while size <= limit + 32 * KIB * KIB
+                && let Some(chunk) = chunks.next().await
+            {
+                let chunk = chunk.map_err(|_| Code::Invalid.because("The body was cut off. Send it again."))?;
+                size += chunk.len();
+                bytes.extend(if size <= limit { &chunk[..] } else { &[] });
+            }
+            Code::TooLarge
+                .unless(size <= limit, format!("The body is larger than {} KiB. Send less at a time.", limit / KIB))?;
+            Ok(bytes.into())
+        };
+        tokio::time::timeout(TIME_TO_SEND, read)
+            .await
+            .map_err(|_| Code::Unavailable.because("The body took too long to arrive."))?
+    }
+
+    /// An empty body is an empty object.
+    pub async fn json<T: DeserializeOwned>(self, limit: usize) -> Result<T> {
+        parse_json(&self.bytes(limit).await?)
+    }
+}
+
+pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let bytes =
+        if bytes.trim_ascii().is_empty() { b"{}" } else { bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes) };
+    serde_json::from_slice(bytes).map_err(|error| {
+        let code = if error.is_data() { Code::Invalid } else { Code::MalformedJson };
+        code.because(format!("The body is not the JSON that was expected: {}.", text::clip(&error.to_string(), 200)))
+    })
+}
+
+/// A form's fields: from the query for a GET, and otherwise from the body.
+#[derive(Debug, Default)]
+pub struct Fields(Vec<(String, String)>);
+
+impl<S: Send + Sync> FromRequest<S> for Fields {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        Ok(match request.method().is_safe() {
+            true => Self::decode(request.uri().query().unwrap_or_default().as_bytes()),
+            false => Self::decode(&RawBody(request.into_body()).bytes(MAX_FORM).await?),
+        })
+    }
+}
+
+impl Fields {
+    pub fn decode(encoded: &[u8]) -> Self {
+        let field = |(name, value): (std::borrow::Cow<str>, std::borrow::Cow<str>)| {
+            (name.into(), text::storable(&value).replace("\r\n", "\n"))
+        };
+        Self(url::form_urlencoded::parse(encoded).map(field).collect())
+    }
+
+    pub fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |(known, _)| known == name).map(|(_, value)| value.trim())
+    }
+
+    /// `None` if it is absent or blank.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.all(name).next().filter(|value| !value.is_empty())
+    }
+
+    /// Empty if it is absent.
+    pub fn text(&self, name: &str, limit: usize) -> Result<&str> {
+        let text = self.get(name).unwrap_or_default();
+        Code::Invalid.unless(text.chars().count() <= limit, format!("Shorten the {name} to {limit} characters."))?;
+        Ok(text)
+    }
+
+    pub fn required_text(&self, name: &str, limit: usize) -> Result<&str> {
+        Code::Invalid.unless(self.get(name).is_some(), format!("Fill in the {name}."))?;
+        self.text(name, limit)
+    }
+
+    pub fn each<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Vec<T>> {
+        let parse = |value: &str| value.parse().map_err(|fault| Code::Invalid.because(format!("In {name}: {fault}.")));
+        self.all(name).filter(|value| !value.is_empty()).map(parse).collect()
+    }
+
+    pub fn optional<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
+        Ok(self.each(name)?.into_iter().next())
+    }
+
+    pub fn required<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T> {
+        self.optional(name)?.ok_or_else(|| Code::Invalid.because(format!("Fill in the {name}.")))
+    }
+
+    /// This query, with one field replaced.
+    pub fn link_with(&self, name: &str, value: impl Display) -> String {
+        let mut query = url::form_urlencoded::Serializer::new(String::new());
+        query.extend_pairs(self.0.iter().filter(|(known, _)| known != name)).append_pair(name, &value.to_string());
+        format!("?{}", query.finish())
+    }
+}
+
+/// One row of a batch, with the epoch or revision at which it was seen. Written `id:number`.
+pub struct Seen<Id>(pub Id, pub u32);
+
+impl<Id: FromStr> FromStr for Seen<Id> {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let read = |(id, number): (&str, &str)| Some(Self(id.parse().ok()?, number.parse().ok()?));
+        text.split_once(':').and_then(read).ok_or("expected an id, a colon and a number")
+    }
+}

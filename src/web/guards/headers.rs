@@ -1,0 +1,36 @@
+//! The headers that every response gets, unless its handler set its own.
+
+use axum::{
+    extract::State,
+    http::{HeaderValue, Request},
+    middleware::Next,
+    response::Response,
+};
+
+use crate::App;
+
+/// Only a page that sends this can register tools, so injected markup cannot do it anywhere else.
+pub const ALLOW_TOOLS: (&str, &str) = ("permissions-policy", "tools=(self)");
+
+const DEFAULTS: &[(&str, &str)] = &[
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+         form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    ("permissions-policy", "tools=()"),
+    ("cache-control", "no-store"),
+    ("x-content-type-options", "nosniff"),
+    // With `no-referrer`, browsers would send our own forms with `Origin: null`.
+    ("referrer-policy", "same-origin"),
+    ("cross-origin-opener-policy", "same-origin"),
+];
+const HSTS: (&str, &str) = ("strict-transport-security", "max-age=31536000");
+
+pub async fn harden(State(app): State<App>, request: Request<axum::body::Body>, next: Next) -> Response {
+    let mut response = next.run(request).await;
+    for &(name, value) in DEFAULTS.iter().chain(app.settings.is_https().then_some(&HSTS)) {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}

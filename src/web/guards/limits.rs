@@ -1,0 +1,89 @@
+//! Limits on what can be asked of one server.
+
+use std::{
+    net::{IpAddr, Ipv6Addr, SocketAddr},
+    num::NonZero,
+    sync::Arc,
+    time::Duration,
+};
+
+use axum::{
+    extract::{ConnectInfo, FromRequestParts},
+    http::request::Parts,
+};
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use crate::{App, Code, Error, Result};
+
+const SIGN_INS_A_MINUTE: NonZero<u32> = NonZero::new(60).unwrap();
+const REMEMBERED_ADDRESSES: usize = 10_000;
+/// Far fewer than the pool's connections, so that a storm of alerts leaves room for an approval.
+const BATCHES_AT_ONCE: usize = 4;
+const TIME_IN_LINE: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Limits {
+    sign_ins: Arc<DefaultKeyedRateLimiter<IpAddr>>,
+    batches: Arc<Semaphore>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            sign_ins: Arc::new(RateLimiter::keyed(Quota::per_minute(SIGN_INS_A_MINUTE))),
+            batches: Arc::new(Semaphore::new(BATCHES_AT_ONCE)),
+        }
+    }
+}
+
+impl Limits {
+    /// Overload is a 503, the only refusal that Alertmanager retries.
+    pub async fn admit_alerts(&self) -> Result<SemaphorePermit<'_>> {
+        let admitted = tokio::time::timeout(TIME_IN_LINE, self.batches.acquire()).await.ok().and_then(Result::ok);
+        admitted.ok_or_else(|| Code::Unavailable.because("Too many alerts are arriving at once. Send these again."))
+    }
+}
+
+/// A step of signing in or of taking an invitation, counted against the caller's address.
+pub struct Throttled;
+
+impl FromRequestParts<App> for Throttled {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let limiter = &parts.extensions.get::<Limits>().expect("the router adds them").sign_ins;
+        if limiter.len() > REMEMBERED_ADDRESSES {
+            limiter.retain_recent();
+        }
+        Code::RateLimited.unless(
+            limiter.check_key(&address(app, parts)).is_ok(),
+            "Too many tries from your address. Wait a minute.",
+        )?;
+        Ok(Self)
+    }
+}
+
+fn address(app: &App, parts: &Parts) -> IpAddr {
+    // Only the last entry was written by our own proxy.
+    let forwarded = || {
+        parts
+            .headers
+            .get_all("x-forwarded-for")
+            .iter()
+            .next_back()?
+            .to_str()
+            .ok()?
+            .rsplit(',')
+            .next()?
+            .trim()
+            .parse()
+            .ok()
+    };
+    let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>().expect("the server adds it").ip();
+    match app.settings.behind_proxy.then(forwarded).flatten().unwrap_or(peer).to_canonical() {
+        // One machine has a whole /64 to choose from.
+        IpAddr::V6(ip) => Ipv6Addr::from_bits(ip.to_bits() >> 64 << 64).into(),
+        ip => ip,
+    }
+}

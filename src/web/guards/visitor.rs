@@ -1,0 +1,93 @@
+//! A signed-in person. They are read from the database on every request, so disabling someone or
+//! taking a role away holds at once.
+
+use authority::{Channel, Role};
+use axum::{extract::FromRequestParts, http::request::Parts};
+
+use super::{Area, Browser, cross_site, session::SignedIn};
+use crate::{
+    App, Code, Error, Result,
+    store::people::{self, Person},
+    web::Answer,
+    workflow::{Principal, orders::Orders},
+};
+
+/// Someone with any role. A request that changes anything has also passed the cross-site checks.
+#[derive(Clone)]
+pub struct Visitor {
+    pub person: Person,
+    pub browser: Browser,
+    pub csrf: String,
+}
+
+fn signed_out() -> Error {
+    Code::Unauthenticated.because("Sign in, or send a token as Authorization: Bearer.")
+}
+
+impl FromRequestParts<App> for Visitor {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let visitor = Self::load(app, Browser::from_request_parts(parts, app).await?).await?;
+        if !parts.method.is_safe() {
+            cross_site::check(app, parts, &visitor.csrf)?;
+        }
+        Ok(visitor)
+    }
+}
+
+impl Visitor {
+    async fn load(app: &App, browser: Browser) -> Result<Self> {
+        let SignedIn { tenant, person, at, csrf } = browser.signed_in().await?.ok_or_else(signed_out)?;
+        let person = people::get(&app.database.connect().await?, tenant, person).await?;
+        let stands = !person.disabled && !person.roles.is_empty() && at >= person.sessions_from;
+        if stands { Ok(Self { person, browser, csrf }) } else { Err(signed_out()) }
+    }
+
+    /// The same visitor as they stand now, for a stream that outlives its request.
+    pub async fn again(&self, app: &App) -> Result<Self> {
+        if self.browser.has_ended().await? { Err(signed_out()) } else { Self::load(app, self.browser.clone()).await }
+    }
+
+    pub fn acting_as(&self, role: Role) -> Result<Principal> {
+        Code::Forbidden.unless(
+            self.person.holds(role),
+            format!("This takes the role {role}, which you do not have. Ask an administrator."),
+        )?;
+        Ok(Principal::person(&self.person, role, Channel::Browser))
+    }
+
+    /// For what concerns only themselves, in whichever role they hold.
+    pub fn as_themselves(&self) -> Principal {
+        Principal::person(&self.person, self.person.roles[0], Channel::Browser)
+    }
+}
+
+macro_rules! role {
+    ($name:ident, $area:expr) => {
+        pub struct $name {
+            pub visitor: Visitor,
+            pub who: Principal,
+        }
+
+        impl FromRequestParts<App> for $name {
+            type Rejection = Error;
+
+            async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+                let visitor = Visitor::from_request_parts(parts, app).await?;
+                assert_eq!(visitor.browser.area, $area, "this role's routes belong in its area");
+                Ok(Self { who: visitor.acting_as(Role::$name)?, visitor })
+            }
+        }
+
+        impl $name {
+            pub async fn submit(&self, app: &App, orders: Orders) -> Result<Answer> {
+                orders.submit(app, &self.who).await.map(Answer)
+            }
+        }
+    };
+}
+
+role!(Operator, Area::Main);
+role!(Administrator, Area::Main);
+role!(Reviewer, Area::Review);

@@ -1,0 +1,15 @@
+//! Routes and pages. A handler's extractors say who may call it, so it cannot forget to ask.
+
+mod api;
+mod assets;
+mod extract;
+mod guards;
+mod pages;
+mod respond;
+mod routes;
+mod views;
+
+pub use extract::{Fields, Path, RawBody};
+pub use guards::{Area, Operator};
+pub use respond::Answer;
+pub use routes::{Routes, routes};

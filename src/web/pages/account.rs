@@ -1,0 +1,62 @@
+//! A person's own passkeys.
+
+use askama::Template;
+use authority::roster::Change;
+use axum::{Json, extract::State, response::Html};
+use serde_json::Value;
+
+use super::sign_in::{MAX_RESPONSE, creation};
+use crate::{
+    App, Code, Result,
+    identity::enrol::{NewPasskey, Registration},
+    store::passkeys::{self, Passkey},
+    text,
+    web::{
+        Answer, Fields, RawBody,
+        guards::Visitor,
+        views::{Page, render},
+    },
+    workflow::orders::{Order, Orders},
+};
+
+#[derive(Template)]
+#[template(path = "account.html")]
+struct Account<'a> {
+    page: Page,
+    visitor: &'a Visitor,
+    passkeys: Vec<Passkey>,
+}
+
+async fn own(app: &App, visitor: &Visitor) -> Result<Vec<Passkey>> {
+    passkeys::of_person(&app.database.connect().await?, visitor.person.tenant, visitor.person.id).await
+}
+
+pub async fn show(State(app): State<App>, visitor: Visitor) -> Result<Html<String>> {
+    render(&Account {
+        page: Page::new(&app, &visitor, "/account", "Your account"),
+        passkeys: own(&app, &visitor).await?,
+        visitor: &visitor,
+    })
+}
+
+pub async fn begin_passkey(State(app): State<App>, visitor: Visitor) -> Result<Json<Value>> {
+    let existing: Vec<_> = own(&app, &visitor).await?.into_iter().map(|passkey| passkey.credential).collect();
+    creation(&app, &visitor.browser, &visitor.person, &existing).await
+}
+
+/// The new passkey is enrolled only once an existing one has signed for it.
+pub async fn add_passkey(State(app): State<App>, visitor: Visitor, body: RawBody) -> Result<Answer> {
+    let challenge = visitor.browser.take_challenge().await?;
+    let NewPasskey { credential, key } = body.json::<Registration>(MAX_RESPONSE).await?.check(&app, &challenge)?;
+    let change = Change::PasskeyAdded { person: visitor.person.id, key, credential };
+    Orders::then("/account").with(Order::Tenant(change)).submit(&app, &visitor.as_themselves()).await.map(Answer)
+}
+
+pub async fn revoke_passkey(State(app): State<App>, visitor: Visitor, form: Fields) -> Result<Answer> {
+    let fingerprint = form.required("fingerprint")?;
+    let keeps_one =
+        own(&app, &visitor).await?.iter().any(|passkey| passkey.is_active() && passkey.fingerprint != fingerprint);
+    Code::Conflict.unless(keeps_one, "That is your only passkey. Add another first.")?;
+    let change = Change::PasskeyRevoked { person: visitor.person.id, fingerprint };
+    Orders::then("/account").with(Order::Tenant(change)).submit(&app, &visitor.as_themselves()).await.map(Answer)
+}

@@ -1,0 +1,109 @@
+//! The incident list: finding one, declaring one, and closing or merging several.
+
+use askama::Template;
+use authority::{Command, Epoch, IncidentId, Severity};
+use axum::{
+    extract::State,
+    response::{Html, Redirect},
+};
+
+use super::{MAX_REASON, ROWS_A_PAGE};
+use crate::{
+    App, Code, Result,
+    alert::{Labels, MAX_NAME, Signature},
+    store::{
+        alerts,
+        incidents::{self, Filter, Listed},
+        jobs, mutes, signatures,
+    },
+    text,
+    web::{
+        Answer, Fields,
+        extract::Seen,
+        guards::{Operator, Visitor},
+        views::{Page, Sparkline, render, words::Worded},
+    },
+    workflow::{
+        FLAPPING_AT, FLAPPING_WITHIN, intake,
+        orders::{Order, Orders},
+    },
+};
+
+#[derive(Template)]
+#[template(path = "incidents.html")]
+struct List<'a> {
+    page: Page,
+    /// With its history, if it is flapping.
+    rows: Vec<(Listed, Option<Sparkline>)>,
+    search: &'a str,
+    shows_all: bool,
+    older: Option<String>,
+    mutes: usize,
+    troubled: usize,
+    origin: &'a str,
+}
+
+pub async fn home() -> Redirect {
+    Redirect::to("/incidents")
+}
+
+pub async fn list(State(app): State<App>, visitor: Visitor, query: Fields) -> Result<Html<String>> {
+    let (db, tenant, now) = (app.database.connect().await?, visitor.person.tenant, app.clock.now());
+    let shows_all = query.get("show") == Some("all");
+    let filter = Filter { text: query.get("q"), only_open: !shows_all, after: query.optional("after")?, service: None };
+    let found = incidents::list(&db, tenant, &filter, ROWS_A_PAGE + 1, now).await?;
+    let older = found.get(ROWS_A_PAGE).map(|_| query.link_with("after", found[ROWS_A_PAGE - 1].id));
+
+    let mut rows = Vec::new();
+    for incident in found.into_iter().take(ROWS_A_PAGE) {
+        let mut history = None;
+        if incident.flaps >= FLAPPING_AT {
+            let openings =
+                signatures::unattended_openings(&db, tenant, incident.signature.key(), now - FLAPPING_WITHIN).await?;
+            history = Some(Sparkline::of(&openings, FLAPPING_WITHIN, now));
+        }
+        rows.push((incident, history));
+    }
+    render(&List {
+        page: Page::new(&app, &visitor, "/incidents", "Incidents"),
+        rows,
+        search: filter.text.unwrap_or_default(),
+        shows_all,
+        older,
+        mutes: mutes::active(&db, tenant, now).await?.len(),
+        troubled: jobs::troubled(&db, tenant).await?.len(),
+        origin: &app.origin,
+    })
+}
+
+pub async fn declare(State(app): State<App>, operator: Operator, form: Fields) -> Result<Answer> {
+    let title = text::one_line(form.required_text("title", 200)?);
+    let scope: Labels =
+        ["cluster", "namespace", "env"].into_iter().filter_map(|label| Some((label, form.get(label)?))).collect();
+    let signature = Signature::new(form.required_text("service", MAX_NAME)?, &title, scope.scope());
+    let id = intake::declare(&app, &operator.who, signature, title, form.required::<Severity>("severity")?).await?;
+    Ok(Answer::go_to(format!("/incidents/{id}")))
+}
+
+/// Closes the chosen incidents, or merges them into the one named by `into`, under one signature.
+pub async fn close_many(State(app): State<App>, operator: Operator, form: Fields) -> Result<Answer> {
+    let merged_into: Option<IncidentId> = form.optional("into")?;
+    let mut chosen: Vec<Seen<IncidentId>> = form.each("incident")?;
+    chosen.retain(|Seen(id, _)| Some(*id) != merged_into);
+    Code::Invalid.unless(!chosen.is_empty(), "Tick the incidents first.")?;
+
+    let (reason, db) = (form.required_text("reason", MAX_REASON)?, app.database.connect().await?);
+    let mut orders = Orders::then(merged_into.map_or("/incidents".into(), |survivor| format!("/incidents/{survivor}")));
+    orders.notice = Some(format!(
+        "{} {}.",
+        text::count(chosen.len(), "incident"),
+        if merged_into.is_some() { "merged" } else { "closed" }
+    ));
+    for Seen(id, epoch) in chosen {
+        let alerts = alerts::summary(&db, operator.who.tenant, id, app.clock.now()).await?;
+        let command = Command::Close { reason: orders.texts.seal(reason), alerts, merged_into };
+        orders.list.push(Order::Incident { id, epoch: Some(Epoch(epoch)), command });
+    }
+    drop(db);
+    operator.submit(&app, orders).await
+}

@@ -1,0 +1,17 @@
+//! The pages, one file each, with the handlers of their forms.
+
+pub mod account;
+pub mod deliveries;
+pub mod incidents;
+pub mod library;
+pub mod mutes;
+pub mod people;
+pub mod receipts;
+pub mod review;
+pub mod room;
+pub mod sign_in;
+pub mod statements;
+pub mod tokens;
+
+const ROWS_A_PAGE: usize = 50;
+const MAX_REASON: usize = 2_000;

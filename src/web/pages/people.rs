@@ -1,0 +1,112 @@
+//! People, their roles and passkeys, and the tenant's record of changes to them.
+
+use askama::Template;
+use authority::{Event, PersonId, Role, Timestamp, roster::Change};
+use axum::{extract::State, response::Html};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    App, Code, Result,
+    identity::administer,
+    store::{
+        ledger,
+        passkeys::{self, Passkey, Standing},
+        people::{self, Person},
+    },
+    web::{
+        Answer, Fields, Path,
+        guards::Administrator,
+        views::{Page, render},
+    },
+    workflow::orders::{Order, Orders},
+};
+
+const RECORD_SHOWN: i32 = 30;
+const HAND_OVER: &str = "Send this link to the person. It works once, for two days. Then ask them for their passkey's fingerprint, and activate it here.";
+
+#[derive(Template)]
+#[template(path = "people.html")]
+struct People {
+    page: Page,
+    people: Vec<(Person, Vec<Passkey>)>,
+    record: Vec<(Timestamp, String)>,
+}
+
+pub async fn list(State(app): State<App>, administrator: Administrator) -> Result<Html<String>> {
+    let (db, tenant) = (app.database.connect().await?, administrator.who.tenant);
+    let (everyone, passkeys) = (people::all(&db, tenant).await?, passkeys::all(&db, tenant).await?);
+    let name =
+        |id: Option<PersonId>| everyone.iter().find(|person| Some(person.id) == id).map(|person| person.name.as_str());
+
+    let mut record = Vec::new();
+    for stored in ledger::recent(&db, tenant, RECORD_SHOWN).await?.iter().rev() {
+        let (event, object): (Event, Value) = stored.parse()?;
+        let subject = name(object["person"].as_str().and_then(|id| id.parse().ok()))
+            .map(|name| format!(": {name}"))
+            .unwrap_or_default();
+        let by = event.assurance.map_or("Countersign".into(), |backing| {
+            format!("{} ({backing})", name(event.actor.person).unwrap_or("the command line"))
+        });
+        let replacing = if object["replacing"] == true { ", replacing their passkeys" } else { "" };
+        record.push((event.at, format!("{}{subject}{replacing}, by {by}", event.kind.replace('_', " "))));
+    }
+    let theirs = |person: &Person| {
+        passkeys.iter().filter(|key| key.person == person.id && key.standing != Standing::Revoked).cloned().collect()
+    };
+    let people = everyone.iter().map(|person| (person.clone(), theirs(person))).collect();
+    render(&People { page: Page::new(&app, &administrator.visitor, "/people", "People"), people, record })
+}
+
+pub async fn add(State(app): State<App>, administrator: Administrator, form: Fields) -> Result<Answer> {
+    let mut orders = Orders { notice: Some(HAND_OVER.into()), ..Orders::then("/people") };
+    let roles = form.each::<Role>("role")?.into_iter().collect();
+    let person = administer::add_person(
+        &mut orders,
+        form.required_text("name", administer::MAX_NAME)?,
+        form.get("email"),
+        roles,
+    )?;
+    administrator.submit(&app, orders.with(Order::Tenant(administer::invitation(&app, person, false)))).await
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Edit {
+    Roles,
+    Disable,
+    Enable,
+    Invite,
+    ReplacePasskeys,
+    ActivatePasskey,
+    RevokePasskey,
+}
+
+pub async fn change(
+    State(app): State<App>,
+    administrator: Administrator,
+    Path((person, edit)): Path<(PersonId, Edit)>,
+    form: Fields,
+) -> Result<Answer> {
+    let mut orders = Orders::then("/people");
+    let change = match edit {
+        Edit::Roles => Change::RolesSet { person, roles: form.each::<Role>("role")?.into_iter().collect() },
+        Edit::Disable => Change::PersonDisabled { person },
+        Edit::Enable => Change::PersonEnabled { person },
+        Edit::ActivatePasskey => Change::PasskeyActivated { person, fingerprint: form.required("fingerprint")? },
+        Edit::RevokePasskey => Change::PasskeyRevoked { person, fingerprint: form.required("fingerprint")? },
+        Edit::Invite | Edit::ReplacePasskeys => {
+            orders.notice = Some(HAND_OVER.into());
+            administer::invitation(&app, person, matches!(edit, Edit::ReplacePasskeys))
+        }
+    };
+    let locks_out = match &change {
+        Change::RolesSet { roles, .. } => !roles.contains(&Role::Administrator),
+        other => matches!(other, Change::PersonDisabled { .. } | Change::PersonInvited { replacing: true, .. }),
+    };
+    Code::Conflict.unless(
+        !locks_out || Some(person) != administrator.who.person,
+        "That would lock you out. Ask another administrator, or use the command line.",
+    )?;
+    administrator.submit(&app, orders.with(Order::Tenant(change))).await
+}

@@ -1,0 +1,47 @@
+//! Receipts, as the chain that they form.
+
+use std::time::Duration;
+
+use askama::Template;
+use axum::{extract::State, response::Html};
+
+use super::ROWS_A_PAGE;
+use crate::{
+    App, Result, clock,
+    store::{
+        jobs,
+        receipts::{self, Filter, Listed},
+    },
+    text,
+    web::{
+        Fields,
+        guards::Visitor,
+        views::{Page, render},
+    },
+};
+
+#[derive(Template)]
+#[template(path = "receipts.html")]
+struct Receipts<'a> {
+    page: Page,
+    query: &'a Fields,
+    receipts: &'a [Listed],
+    older: Option<String>,
+    unsigned: i64,
+}
+
+pub async fn list(State(app): State<App>, visitor: Visitor, query: Fields) -> Result<Html<String>> {
+    let day = |name| query.get(name).map(clock::parse).transpose();
+    let before = day("to")?.map(|start| start + Duration::from_secs(86_400));
+    let filter =
+        Filter { service: query.get("service"), from: day("from")?, before, below_number: query.optional("below")? };
+    let (db, tenant) = (app.database.connect().await?, visitor.person.tenant);
+    let found = receipts::list(&db, tenant, &filter, ROWS_A_PAGE as i64 + 1).await?;
+    render(&Receipts {
+        page: Page::new(&app, &visitor, "/receipts", "Receipts"),
+        query: &query,
+        receipts: &found[..found.len().min(ROWS_A_PAGE)],
+        older: found.get(ROWS_A_PAGE).map(|next| query.link_with("below", next.number + 1)),
+        unsigned: jobs::unsigned(&db, tenant).await?,
+    })
+}

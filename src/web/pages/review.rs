@@ -1,0 +1,142 @@
+//! The review area. It offers no tools, and its cookie is its own.
+
+use askama::Template;
+use authority::{
+    Kind, MemoryId,
+    memory::{Decision, Lifecycle},
+};
+use axum::{
+    extract::State,
+    response::{Html, Response},
+};
+
+use super::{MAX_REASON, library::Detail};
+use crate::{
+    App, Code, Result,
+    alert::MAX_NAME,
+    clock,
+    error::OrNotFound,
+    receipts::Edition,
+    store::memories::{self, Filter, Record},
+    web::{
+        Answer, Fields, Path, api,
+        extract::Seen,
+        guards::Reviewer,
+        views::{MemoryPage, MemoryRow, Page, render, words::Worded},
+    },
+    workflow::{
+        Texts,
+        orders::{MAX_BATCH, Orders},
+        reviewing,
+    },
+};
+
+/// Certifying an edition can supersede another, and both count towards a batch.
+const ROWS_A_PAGE: usize = MAX_BATCH / 2;
+
+#[derive(Template)]
+#[template(path = "memory/queue.html")]
+struct Queue<'a> {
+    page: Page,
+    query: &'a Fields,
+    rows: Vec<MemoryRow>,
+    state: Lifecycle,
+    more: Option<String>,
+}
+
+impl Queue<'_> {
+    fn can_certify_any(&self) -> bool {
+        self.rows.iter().flat_map(|row| row.reuses.iter().chain([row])).any(|row| row.can_certify() && !row.is_heading)
+    }
+}
+
+pub async fn queue(State(app): State<App>, reviewer: Reviewer, query: Fields) -> Result<Html<String>> {
+    let (state, skip) = (
+        query.optional("state")?.unwrap_or(Lifecycle::PendingReview),
+        query.optional::<u32>("skip")?.unwrap_or(0) as usize,
+    );
+    let hide_inconclusive = state == Lifecycle::PendingReview && query.get("inconclusive").is_none();
+    let (db, filter) =
+        (app.database.connect().await?, Filter { state: Some(state), text: query.get("q"), hide_inconclusive });
+    let mut found = memories::list(&db, reviewer.who.tenant, &filter, skip, ROWS_A_PAGE + 1).await?;
+    let more = (found.len() > ROWS_A_PAGE).then(|| query.link_with("skip", skip + ROWS_A_PAGE));
+    found.truncate(ROWS_A_PAGE);
+
+    let section = if state == Lifecycle::Certified { "/review?state=CERTIFIED" } else { "/review" };
+    let rows = MemoryRow::group(&db, found, reviewer.visitor.person.id).await?;
+    render(&Queue { page: Page::new(&app, &reviewer.visitor, section, "Review"), query: &query, rows, state, more })
+}
+
+pub async fn show(State(app): State<App>, reviewer: Reviewer, Path(id): Path<MemoryId>) -> Result<Html<String>> {
+    let memory = MemoryPage::load(&app.database.connect().await?, &reviewer.visitor.person, id).await?;
+    render(&Detail { page: Page::new(&app, &reviewer.visitor, "/review", &memory.row.record.title), memory })
+}
+
+pub async fn rule(
+    State(app): State<App>,
+    reviewer: Reviewer,
+    Path(id): Path<MemoryId>,
+    form: Fields,
+) -> Result<Answer> {
+    let (db, mut orders) = (app.database.connect().await?, Orders::then(format!("/review/{id}")));
+    let record = memories::get(&db, reviewer.who.tenant, id).await?;
+    let decision = match form.required("ruling")? {
+        Kind::Certify => Decision::Certify {
+            versions: form.optional("versions")?,
+            expires_at: form.get("expires").map(clock::parse).transpose()?,
+            tie: tie(&record, &form, &mut orders.texts)?,
+        },
+        Kind::Quarantine => Decision::Quarantine,
+        Kind::RejectMemory => Decision::Reject,
+        Kind::Revoke => Decision::Revoke,
+        Kind::ExpireMemory => Decision::Expire,
+        Kind::Supersede => Decision::Supersede { by: form.required("successor")? },
+        _ => return Err(Code::Invalid.because("That is not a reviewer's ruling.")),
+    };
+    reviewing::rule(
+        &db,
+        &mut orders,
+        &reviewer.who,
+        &record,
+        form.required("revision")?,
+        decision,
+        form.text("reason", MAX_REASON)?,
+    )
+    .await?;
+    drop(db);
+    reviewer.submit(&app, orders).await
+}
+
+fn tie(record: &Record, form: &Fields, texts: &mut Texts) -> Result<Option<authority::Sealed>> {
+    if record.document.is_none() || (form.get("service").is_none() && form.get("alert").is_none()) {
+        return Ok(None);
+    }
+    Ok(Some(reviewing::tie(texts, form.required_text("service", MAX_NAME)?, form.required_text("alert", MAX_NAME)?)))
+}
+
+/// Certifies the chosen memories under one signature. Any limits that a reviewer set before are kept.
+pub async fn certify_many(State(app): State<App>, reviewer: Reviewer, form: Fields) -> Result<Answer> {
+    let chosen: Vec<Seen<MemoryId>> = form.each("memory")?;
+    Code::Invalid.unless(!chosen.is_empty(), "Tick the memories first.")?;
+    let (db, mut orders) = (app.database.connect().await?, Orders::then("/review"));
+    orders.notice = Some(format!("{} certified.", chosen.len()));
+    for Seen(id, revision) in chosen {
+        let record = memories::get(&db, reviewer.who.tenant, id).await?;
+        let tied = record.service.as_ref().zip(record.alert.as_ref()).filter(|_| record.document.is_some());
+        let decision = Decision::Certify {
+            versions: record.memory.versions.clone(),
+            expires_at: record.memory.expires_at.filter(|end| *end > app.clock.now()),
+            tie: tied.map(|(service, alert)| reviewing::tie(&mut orders.texts, service, alert)),
+        };
+        reviewing::rule(&db, &mut orders, &reviewer.who, &record, revision, decision, form.text("reason", MAX_REASON)?)
+            .await?;
+    }
+    drop(db);
+    reviewer.submit(&app, orders).await
+}
+
+pub async fn receipt(State(app): State<App>, reviewer: Reviewer, Path(id): Path<MemoryId>) -> Result<Response> {
+    let (db, tenant) = (app.database.connect().await?, reviewer.who.tenant);
+    let incident = memories::get(&db, tenant, id).await?.incident.or_not_found("receipt")?;
+    api::receipts::latest(&db, tenant, incident, Edition::Full).await
+}

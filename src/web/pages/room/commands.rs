@@ -1,0 +1,121 @@
+//! The room's forms. Each names the epoch, and the digest, that the operator was looking at.
+
+use std::time::Duration;
+
+use authority::{
+    Command, Epoch, IncidentId,
+    proposal::{MANUAL_STEPS, Param},
+};
+use axum::extract::State;
+use serde::Deserialize;
+
+use crate::{
+    App, Code, Result, memory, random,
+    store::{
+        Db, alerts,
+        incidents::{self, Record},
+    },
+    web::{Answer, Fields, Path, guards::Operator, pages::MAX_REASON},
+    workflow::{
+        Texts,
+        orders::{Order, Orders},
+        proposing::{self, Draft, MAX_STEPS},
+    },
+};
+
+const LONGEST_AGO_MINUTES: u64 = 30 * 24 * 60;
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Name {
+    Claim,
+    Propose,
+    Approve,
+    Reject,
+    Attest,
+    AttestFix,
+    Abandon,
+    Retry,
+    Assess,
+    Close,
+    TakeTools,
+    ReturnTools,
+}
+
+pub async fn give(
+    State(app): State<App>,
+    operator: Operator,
+    Path((id, name)): Path<(IncidentId, Name)>,
+    form: Fields,
+) -> Result<Answer> {
+    let db = app.database.connect().await?;
+    let record = incidents::get(&db, operator.who.tenant, id).await?;
+    // These two must work however fast things are moving.
+    let epoch = if matches!(name, Name::Claim | Name::TakeTools) { None } else { Some(Epoch(form.required("epoch")?)) };
+
+    let mut orders = Orders::then(format!("/incidents/{id}"));
+    let command = read(&app, &db, &record, name, &form, &mut orders.texts).await?;
+    drop(db);
+    operator.submit(&app, orders.with(Order::Incident { id, epoch, command })).await
+}
+
+async fn read(app: &App, db: &Db, record: &Record, name: Name, form: &Fields, texts: &mut Texts) -> Result<Command> {
+    let attempt = || form.required("digest");
+    Ok(match name {
+        Name::Claim => Command::Claim,
+        Name::TakeTools => Command::TakeTools,
+        Name::ReturnTools => Command::ReturnTools,
+        Name::Approve => Command::Approve { attempt: attempt()? },
+        Name::Attest => Command::Attest { attempt: attempt()? },
+        Name::Retry => Command::Retry { attempt: attempt()? },
+        Name::Reject => Command::Reject { attempt: attempt()?, reason: texts.seal(form.text("reason", MAX_REASON)?) },
+        Name::Abandon => {
+            Command::Abandon { attempt: attempt()?, reason: texts.seal(form.required_text("reason", MAX_REASON)?) }
+        }
+        Name::Assess => Command::Assess {
+            observation: form.required("observation")?,
+            classification: form.required("classification")?,
+            rationale: texts.seal(form.text("rationale", MAX_REASON)?),
+            memory: random::id(),
+        },
+        Name::Close => Command::Close {
+            reason: texts.seal(form.required_text("reason", MAX_REASON)?),
+            alerts: alerts::summary(db, record.tenant(), record.id(), app.clock.now()).await?,
+            merged_into: None,
+        },
+        Name::AttestFix => {
+            let minutes: u64 = form.required("minutes")?;
+            Code::Invalid.unless(minutes <= LONGEST_AGO_MINUTES, "A fix can be attested for up to 30 days.")?;
+            let acted_at = app.clock.now() - Duration::from_secs(minutes * 60);
+            proposing::attestation(app, db, record, form.required_text("steps", MAX_STEPS)?, acted_at, texts).await?
+        }
+        Name::Propose => proposing::proposal(app, db, record, draft(app, db, record, form).await?, texts).await?,
+    })
+}
+
+async fn draft(app: &App, db: &Db, record: &Record, form: &Fields) -> Result<Draft> {
+    let (action, catalog) = (form.required::<String>("action")?, app.catalog(db, record.tenant()).await?);
+    let params = match catalog.actions.get(&action) {
+        Some(known) => known
+            .params
+            .iter()
+            .filter_map(|(name, kind)| Some((name.clone(), kind.read(form.get(&format!("params.{name}"))?))))
+            .collect(),
+        None if action == MANUAL_STEPS => {
+            [("steps".into(), Param::Text(form.required_text("steps", MAX_STEPS)?.into()))].into()
+        }
+        None => Default::default(),
+    };
+    // Repeating the recommended fix by form counts in its track record, just as it does by tool.
+    let is_repeated = |candidate: &memory::Candidate| {
+        let fix = candidate.memory.record.lesson.as_ref().map(|lesson| &lesson.fix);
+        candidate.is_recommended && fix.is_some_and(|fix| fix.action == action && fix.params == params)
+    };
+    let memory = memory::candidates(app, db, record)
+        .await?
+        .into_iter()
+        .find(is_repeated)
+        .map(|candidate| candidate.memory.record.id());
+    let rationale = form.required_text("rationale", MAX_REASON)?.into();
+    Ok(Draft { target: form.optional("target")?, action, params, rationale, memory, evidence: Vec::new() })
+}

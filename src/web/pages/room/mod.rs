@@ -1,0 +1,211 @@
+//! The room: one incident, for someone who was asleep a minute ago.
+
+pub mod commands;
+pub mod live;
+mod rail;
+
+use askama::Template;
+use authority::{
+    Capabilities, IncidentId, Kind, ObservationId, Owner, State as Stage, Timestamp, Tool, Verdict, memory::Memory,
+    verdict::AlertSummary,
+};
+use axum::{extract::State, response::IntoResponse};
+
+use self::rail::Entry;
+use crate::{
+    App, Result,
+    catalog::{Offer, Parameter, Service},
+    memory::{self, Candidate},
+    store::{
+        activity::{self, Activity},
+        alerts::{self, Alert},
+        change_events::{self, ChangeEvent},
+        incidents::{self, Record},
+        people,
+        receipts::{self, Receipt},
+        signatures,
+    },
+    text, tools,
+    web::{
+        Path,
+        guards::{ALLOW_TOOLS, Visitor},
+        views::{
+            AttemptView, Page, render,
+            words::{self, Worded},
+        },
+    },
+    workflow::{FLAPPING_AT, History, offer},
+};
+
+const ALERTS_SHOWN: usize = 200;
+const OWNERS: [(Owner, &str); 4] = [
+    (Owner::Agent, "Agent"),
+    (Owner::Operator, "Operator"),
+    (Owner::Application, "Application"),
+    (Owner::Reviewer, "Reviewer"),
+];
+
+#[derive(Template)]
+#[template(path = "room/room.html")]
+struct Room<'a> {
+    page: Page,
+    record: &'a Record,
+    service: Service,
+    offer: Capabilities,
+    /// Newest first. While an attempt is under way, it is the first.
+    attempts: Vec<AttemptView>,
+    candidates: Vec<Candidate>,
+    actions: Vec<Offer<'a>>,
+    counts: AlertSummary,
+    alerts: Vec<Alert>,
+    changes: Vec<ChangeEvent>,
+    rail: Vec<Entry>,
+    last_call: Option<Activity>,
+    claimed_by: Option<String>,
+    /// How it came to be closed, in a sentence.
+    closing: Option<String>,
+    /// `None` until the latest state of a finished incident has been signed.
+    receipt: Option<Receipt>,
+    tools_json: String,
+    origin: &'a str,
+    origin_trial_token: Option<&'a str>,
+}
+
+pub async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<IncidentId>) -> Result<impl IntoResponse> {
+    let (db, tenant, now) = (app.database.connect().await?, visitor.person.tenant, app.clock.now());
+    let record = incidents::get(&db, tenant, id).await?;
+    let (history, activity) = (History::of(&db, &record).await?, activity::recent(&db, tenant, id).await?);
+    let (catalog, signatures) = (app.catalog(&db, tenant).await?, signatures::of_incident(&db, tenant, id).await?);
+    let claimed_by = match record.claimed_by {
+        Some(person) => Some(people::get(&db, tenant, person).await?.name),
+        None => None,
+    };
+
+    let room = Room {
+        page: Page::new(&app, &visitor, "/incidents", &format!("{} · {}", record.incident.state.label(), record.title)),
+        record: &record,
+        service: catalog.service(&record.signature.service),
+        offer: offer(&db, &record, now).await?,
+        attempts: history.attempts().iter().rev().map(|past| AttemptView::of(&history, past)).collect(),
+        candidates: if record.incident.settled { Vec::new() } else { memory::candidates(&app, &db, &record).await? },
+        actions: catalog.offers(&signatures),
+        counts: alerts::summary(&db, tenant, id, now).await?,
+        alerts: alerts::page(&db, tenant, id, 0, ALERTS_SHOWN, now).await?,
+        changes: change_events::near(&db, tenant, &catalog.blast_radius(&signatures), record.opened_at).await?,
+        last_call: activity
+            .iter()
+            .find(|entry| matches!(entry.kind, activity::Kind::Call | activity::Kind::Refusal))
+            .cloned(),
+        rail: rail::entries(&history, activity),
+        claimed_by,
+        closing: history
+            .steps
+            .iter()
+            .find(|(_, command)| matches!(command.kind(), Kind::Close | Kind::SelfResolve))
+            .map(|step| history.describe(step)),
+        receipt: receipts::latest_of(&db, tenant, id)
+            .await?
+            .filter(|receipt| receipt.events.cast_unsigned() == record.incident.head.seq),
+        tools_json: serde_json::to_string(tools::definitions())?,
+        origin: &app.origin,
+        origin_trial_token: app.settings.origin_trial_token.as_deref(),
+    };
+    Ok(([ALLOW_TOOLS], render(&room)?))
+}
+
+impl Room<'_> {
+    fn stage(&self) -> Stage {
+        self.record.incident.state
+    }
+
+    /// What is going on, as the first card's heading.
+    fn headline(&self) -> &'static str {
+        match self.stage() {
+            Stage::Investigating if self.record.incident.tools_taken => "The tools are taken away: over to you",
+            Stage::Investigating => "Waiting for a proposal",
+            Stage::AwaitingApproval if self.has_approved() => "Waiting for a second operator",
+            Stage::AwaitingApproval => "A fix needs a decision",
+            Stage::AwaitingExecution => "Carry out these steps",
+            Stage::Executing => "Running the action",
+            Stage::ExecutionUnknown => "Did the action run?",
+            Stage::Observing => "Measuring the result",
+            Stage::PostcheckUnavailable => "The result could not be measured",
+            Stage::PostcheckReady => "Measured: waiting for an assessment",
+            Stage::PendingReview => "Recovered: a reviewer is next",
+            Stage::Reviewed => "Recovered and reviewed",
+            Stage::Closed => "Closed",
+        }
+    }
+
+    fn can_abandon(&self) -> bool {
+        Kind::Abandon.rule().states.contains(&self.stage())
+    }
+
+    /// The one that waits for an assessment, and its verdict.
+    fn observation(&self) -> Option<(ObservationId, Verdict)> {
+        self.record.incident.attempt.as_ref()?.measured.map(|measured| (measured.id, measured.verdict))
+    }
+
+    /// Where a command's form posts to.
+    fn command(&self, name: &str) -> String {
+        format!("/incidents/{}/commands/{name}", self.record.id())
+    }
+
+    /// The attempt that is under way.
+    fn current(&self) -> Option<&AttemptView> {
+        self.attempts.first().filter(|_| self.record.incident.attempt.is_some())
+    }
+
+    /// The one that the first card is about: under way, or the fix that worked.
+    fn featured(&self) -> Option<&AttemptView> {
+        self.current()
+            .or(self.attempts.first().filter(|_| matches!(self.stage(), Stage::PendingReview | Stage::Reviewed)))
+    }
+
+    fn earlier(&self) -> &[AttemptView] {
+        &self.attempts[usize::from(self.featured().is_some())..]
+    }
+
+    fn due_at(&self) -> Option<Timestamp> {
+        self.record.incident.duty().map(|(_, due_at)| due_at)
+    }
+
+    fn has_approved(&self) -> bool {
+        let attempt = self.record.incident.attempt.as_ref();
+        attempt.zip(self.page.person.as_ref()).is_some_and(|(attempt, person)| attempt.approved_by.contains(&person.id))
+    }
+
+    fn recommended(&self) -> Option<&Candidate> {
+        self.candidates.iter().find(|candidate| candidate.is_recommended)
+    }
+
+    /// What a form for this action starts with: the recommended fix's value, if it is this action.
+    fn suggested(&self, action: &str, param: &str) -> String {
+        let fix =
+            self.recommended().and_then(|candidate| candidate.memory.record.lesson.as_ref()).map(|lesson| &lesson.fix);
+        fix.filter(|fix| fix.action == action)
+            .and_then(|fix| fix.params.get(param))
+            .map(ToString::to_string)
+            .unwrap_or_default()
+    }
+
+    fn last_memory(&self) -> Option<&Memory> {
+        self.record.incident.memories.last()
+    }
+
+    fn is_flapping(&self) -> bool {
+        self.record.flaps >= FLAPPING_AT
+    }
+
+    fn mute_link(&self) -> String {
+        let signature = &self.record.signature;
+        let query = url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs([("service", &signature.service), ("alert", &signature.alert)])
+            .finish();
+        format!("/mutes?{query}")
+    }
+
+    fn tools(&self) -> impl Iterator<Item = (Tool, Option<&'static str>)> {
+        Tool::ALL.iter().map(|tool| (*tool, self.offer.why_withheld(*tool)))
+    }
+}

@@ -1,0 +1,90 @@
+//! Where an invitation leads.
+
+use askama::Template;
+use axum::{
+    Json,
+    extract::State,
+    response::{IntoResponse, Redirect, Response},
+};
+use serde_json::Value;
+
+use super::{MAX_RESPONSE, creation};
+use crate::{
+    App, Result,
+    identity::enrol::{self, Registration},
+    store::{invitations::Purpose, people::Person},
+    text,
+    web::{
+        Answer, Fields, Path, RawBody,
+        guards::{Browser, SameOrigin, Throttled},
+        views::{Page, render},
+    },
+    workflow::{
+        orders::{Done, Submitted},
+        roster::Issued,
+    },
+};
+
+#[derive(Template)]
+#[template(path = "invitation.html")]
+struct Invitation {
+    page: Page,
+    person: Person,
+    action: String,
+    next: String,
+}
+
+pub async fn show(
+    State(app): State<App>,
+    _: Throttled,
+    browser: Browser,
+    Path(secret): Path<String>,
+    query: Fields,
+) -> Result<Response> {
+    let (invitation, person) = enrol::look_up(&app, &secret).await?;
+    let next = browser.area.destination(query.get("next"));
+    if invitation.purpose == Purpose::SignIn {
+        browser.sign_in(&person).await?;
+        return Ok(Redirect::to(&next).into_response());
+    }
+    let action = browser.area.path(&format!("/invitations/{secret}"));
+    Ok(render(&Invitation { page: Page::anonymous(&app, browser.area, "Your invitation"), person, action, next })?
+        .into_response())
+}
+
+pub async fn begin(
+    State(app): State<App>,
+    _: Throttled,
+    _: SameOrigin,
+    browser: Browser,
+    Path(secret): Path<String>,
+) -> Result<Json<Value>> {
+    let (_, person) = enrol::look_up(&app, &secret).await?;
+    creation(&app, &browser, &person, &[]).await
+}
+
+pub async fn enrol(
+    State(app): State<App>,
+    _: Throttled,
+    _: SameOrigin,
+    browser: Browser,
+    Path(secret): Path<String>,
+    body: RawBody,
+) -> Result<Answer> {
+    enrol::look_up(&app, &secret).await?;
+    let challenge = browser.take_challenge().await?;
+    let registration: Registration = body.json(MAX_RESPONSE).await?;
+    let passkey = registration.check(&app, &challenge)?;
+    let fingerprint = passkey.key.fingerprint().short();
+
+    let (person, is_active) = enrol::redeem(&app, &secret, passkey).await?;
+    if is_active {
+        browser.sign_in(&person).await?;
+        return Ok(Answer::go_to(browser.area.destination(registration.next.as_deref())));
+    }
+    Ok(Answer(Submitted::Done(Done {
+        next: browser.area.path("/sign-in"),
+        notice: Some("Your passkey is not active yet. Read this to your administrator, by voice or in person. Once they have signed it, you can sign in.".into()),
+        issued: Some(Issued { what: "Fingerprint", value: fingerprint }),
+    })))
+}

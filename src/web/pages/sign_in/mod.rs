@@ -1,0 +1,81 @@
+//! Signing in and out. Each area mounts these routes for its own cookie.
+
+pub mod invitation;
+pub mod sso;
+
+use askama::Template;
+use authority::{
+    Bytes,
+    passkey::{self, Assertion},
+};
+use axum::{Json, extract::State, response::Html};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    App, Result,
+    identity::sign_in,
+    store::people::Person,
+    web::{
+        Answer, Fields, RawBody,
+        extract::KIB,
+        guards::{Browser, SameOrigin, Throttled, Visitor},
+        views::{Page, render},
+    },
+};
+
+pub const MAX_RESPONSE: usize = 16 * KIB;
+
+/// What the page sends when a passkey has signed.
+#[derive(Deserialize)]
+pub struct Signed {
+    pub credential: Bytes,
+    #[serde(flatten)]
+    pub assertion: Assertion,
+    next: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "sign_in.html")]
+struct SignIn {
+    page: Page,
+    next: String,
+    has_sso: bool,
+}
+
+pub async fn show(State(app): State<App>, browser: Browser, query: Fields) -> Result<Html<String>> {
+    let (page, next) = (Page::anonymous(&app, browser.area, "Sign in"), browser.area.destination(query.get("next")));
+    render(&SignIn { page, next, has_sso: app.settings.oidc.is_some() })
+}
+
+pub async fn begin(State(app): State<App>, _: Throttled, _: SameOrigin, browser: Browser) -> Result<Json<Value>> {
+    Ok(Json(
+        json!({"challenge": browser.new_challenge().await?, "rp_id": passkey::rp_id(&app.origin), "credentials": []}),
+    ))
+}
+
+pub async fn by_passkey(
+    State(app): State<App>,
+    _: Throttled,
+    _: SameOrigin,
+    browser: Browser,
+    body: RawBody,
+) -> Result<Answer> {
+    let challenge = browser.take_challenge().await?;
+    let Signed { credential, assertion, next } = body.json(MAX_RESPONSE).await?;
+    browser.sign_in(&sign_in::by_passkey(&app, &challenge, &credential, &assertion).await?).await?;
+    Ok(Answer::go_to(browser.area.destination(next.as_deref())))
+}
+
+pub async fn sign_out(visitor: Visitor) -> Result<Answer> {
+    visitor.browser.sign_out().await?;
+    Ok(Answer::go_to(visitor.browser.area.path("/sign-in")))
+}
+
+/// What the page needs to create a passkey for this person.
+pub async fn creation(app: &App, browser: &Browser, person: &Person, existing: &[Bytes]) -> Result<Json<Value>> {
+    Ok(Json(json!({
+        "challenge": browser.new_challenge().await?, "rp_id": passkey::rp_id(&app.origin), "credentials": existing,
+        "user": {"id": Bytes::of(person.id.to_string()), "name": person.name},
+    })))
+}

@@ -1,0 +1,140 @@
+//! Every route. They can only be added through [`Routes`], which lists them, so that a test can try
+//! each one with each credential.
+
+use axum::{
+    Extension, Router,
+    extract::DefaultBodyLimit,
+    handler::Handler,
+    http::Method,
+    middleware::{from_fn, from_fn_with_state},
+    routing::{MethodFilter, on},
+};
+use tower_http::catch_panic::CatchPanicLayer;
+
+use super::{
+    api, assets,
+    guards::{self, Area},
+    pages::{
+        account, deliveries, incidents, library, mutes, people, receipts, review, room, sign_in, statements, tokens,
+    },
+    respond,
+};
+use crate::{App, Code};
+
+#[rustfmt::skip]
+pub fn routes() -> Routes {
+    let routes = Routes::default()
+        .get("/healthz", api::health::alive)
+        .get("/readyz", api::health::ready)
+        .get("/static/{name}", assets::serve)
+
+        .post("/api/v1/intake/alertmanager", api::intake::alertmanager)
+        .post("/api/v1/intake/grafana", api::intake::grafana)
+        .post("/v2/enqueue", api::intake::pagerduty)
+        .post("/v2/change/enqueue", api::intake::pagerduty_change)
+        .get("/api/v1/incidents", api::incidents::list)
+        .get("/api/v1/incidents/{id}/capabilities", api::incidents::capabilities)
+        .post("/api/v1/incidents/{id}/tools/{name}", api::incidents::call_tool)
+        .get("/api/v1/incidents/{id}/receipt.zip", api::receipts::of_incident)
+        .get("/api/v1/receipts/{number}/receipt.zip", api::receipts::by_number)
+        .get("/api/v1/trust.json", api::receipts::trust_file)
+
+        .get("/", incidents::home)
+        .get("/incidents", incidents::list)
+        .post("/incidents", incidents::declare)
+        .post("/incidents/close", incidents::close_many)
+        .get("/incidents/{id}", room::show)
+        .get("/incidents/{id}/live", room::live::stream)
+        .post("/incidents/{id}/registrations", room::live::note_registrations)
+        .post("/incidents/{id}/commands/{command}", room::commands::give)
+        .get("/mutes", mutes::list)
+        .post("/mutes", mutes::set)
+        .get("/deliveries", deliveries::list)
+        .post("/deliveries/{job}/retry", deliveries::retry)
+        .get("/memory", library::list)
+        .post("/memory", library::upload)
+        .get("/memory/{memory}", library::show)
+        .get("/receipts", receipts::list)
+        .get("/people", people::list)
+        .post("/people", people::add)
+        .post("/people/{person}/{change}", people::change)
+        .get("/tokens", tokens::list)
+        .post("/tokens", tokens::issue)
+        .post("/tokens/{token}/revoke", tokens::revoke)
+        .get("/account", account::show)
+        .post("/account/passkeys/challenge", account::begin_passkey)
+        .post("/account/passkeys", account::add_passkey)
+        .post("/account/passkeys/revoke", account::revoke_passkey)
+
+        .get("/review", review::queue)
+        .post("/review", review::certify_many)
+        .get("/review/{memory}", review::show)
+        .post("/review/{memory}", review::rule)
+        .get("/review/{memory}/receipt.zip", review::receipt);
+
+    // Each area has its own cookie, and so its own way in.
+    [Area::Main, Area::Review].into_iter().fold(routes, |routes, area| {
+        let at = |path| area.path(path);
+        routes
+            .get(&at("/sign-in"), sign_in::show)
+            .post(&at("/sign-in/challenge"), sign_in::begin)
+            .post(&at("/sign-in"), sign_in::by_passkey)
+            .get(&at("/sign-in/sso"), sign_in::sso::leave)
+            .get(&at("/sign-in/sso/callback"), sign_in::sso::come_back)
+            .get(&at("/invitations/{secret}"), sign_in::invitation::show)
+            .post(&at("/invitations/{secret}/challenge"), sign_in::invitation::begin)
+            .post(&at("/invitations/{secret}"), sign_in::invitation::enrol)
+            .post(&at("/sign-out"), sign_in::sign_out)
+            .post(&at("/statements/{nonce}"), statements::sign)
+    })
+}
+
+#[derive(Default)]
+pub struct Routes {
+    main: Router<App>,
+    review: Router<App>,
+    listed: Vec<(Method, String)>,
+}
+
+impl Routes {
+    pub fn get<T: 'static>(self, path: &str, handler: impl Handler<T, App>) -> Self {
+        self.add(Method::GET, path, handler)
+    }
+
+    pub fn post<T: 'static>(self, path: &str, handler: impl Handler<T, App>) -> Self {
+        self.add(Method::POST, path, handler)
+    }
+
+    fn add<T: 'static>(mut self, method: Method, path: &str, handler: impl Handler<T, App>) -> Self {
+        let route = on(MethodFilter::try_from(method.clone()).expect("it is a common method"), handler);
+        match Area::of(path) {
+            Area::Main => self.main = self.main.route(path, route),
+            Area::Review => self.review = self.review.route(path, route),
+        }
+        self.listed.push((method, path.into()));
+        self
+    }
+
+    pub fn listed(&self) -> &[(Method, String)] {
+        &self.listed
+    }
+
+    pub fn into_router(self, app: &App) -> Router {
+        let wrong_method = async || Code::WrongMethod.because("This address does not take that method.");
+        let within = |router: Router<App>, area: Area| {
+            router.method_not_allowed_fallback(wrong_method).layer(area.sessions(app)).layer(Extension(area))
+        };
+        within(self.main, Area::Main)
+            .merge(within(self.review, Area::Review))
+            .fallback(async || {
+                Code::NotFound.because("There is nothing at this address. Check it for typing mistakes.")
+            })
+            .layer(Extension(guards::Limits::default()))
+            .layer(DefaultBodyLimit::max(library::MAX_UPLOAD))
+            .layer(from_fn(guards::lift_csrf_token))
+            .layer(CatchPanicLayer::custom(respond::panicked))
+            .layer(from_fn_with_state(app.clone(), respond::explain_to_browsers))
+            .layer(from_fn_with_state(app.clone(), guards::harden))
+            .with_state(app.clone())
+    }
+}

@@ -1,0 +1,135 @@
+//! An attempt as a person needs to see it: what was asked for, what was sent, what was measured.
+
+use std::time::Duration;
+
+use authority::{
+    Actor, Command, Digest, MemoryId, Plan, Role, Timestamp, Verdict,
+    proposal::{Execution, Fix, Risk},
+    verdict::{self, Finding},
+};
+
+use super::chart::Chart;
+use crate::{
+    catalog::{Action, Request},
+    store::passages::PassageId,
+    text,
+    workflow::{History, Past},
+};
+
+pub struct AttemptView {
+    pub digest: Digest,
+    pub at: Timestamp,
+    pub fix: Fix,
+    /// `None` for steps outside the catalogue.
+    pub description: Option<String>,
+    /// `None` for a fix that was attested afterwards.
+    pub terms: Option<Terms>,
+    pub request: Option<String>,
+    pub steps: Option<String>,
+    pub checks: Vec<CheckView>,
+    pub timing: String,
+    pub finding: Option<Finding>,
+    pub assessment: Option<(Verdict, Said)>,
+    /// The last thing that happened to it, in a sentence.
+    pub ending: String,
+    pub memory: Option<MemoryId>,
+}
+
+pub struct Terms {
+    pub risk: Risk,
+    pub rationale: Said,
+    pub approvers: u32,
+    pub approved_by: Vec<String>,
+    pub cites: Option<MemoryId>,
+    pub evidence: Vec<PassageId>,
+}
+
+/// Someone's own words, set apart as theirs.
+pub struct Said {
+    pub who: String,
+    pub is_agent: bool,
+    pub text: String,
+}
+
+pub struct CheckView {
+    pub title: String,
+    pub query: String,
+    pub passes: String,
+    pub chart: Option<Chart>,
+}
+
+impl AttemptView {
+    pub fn of(history: &History, past: &Past) -> Self {
+        let (open, (first, _), recovery) = (|sealed| history.texts.open(sealed), past.first(), past.plan.recovery());
+        let name = |actor: &Actor| actor.name.map(|name| history.texts.open(&name).to_owned()).unwrap_or_default();
+        let said = |actor: &Actor, text: &str| Said {
+            who: name(actor),
+            is_agent: actor.role == Role::Agent,
+            text: text.into(),
+        };
+        let (proposal, observation) = (past.plan.proposal(), past.observation());
+
+        let approvals = past.steps.iter().filter(|(_, command)| matches!(command, Command::Approve { .. }));
+        let terms = proposal.map(|proposal| Terms {
+            risk: proposal.risk,
+            rationale: said(&first.actor, open(&proposal.rationale)),
+            approvers: proposal.approvers,
+            approved_by: approvals.map(|(event, _)| name(&event.actor)).collect(),
+            cites: proposal.memory.as_ref().map(|citation| citation.object.memory),
+            evidence: proposal.evidence.iter().filter_map(|id| id.parse().ok()).collect(),
+        });
+        let request = proposal.and_then(|proposal| match &proposal.execution {
+            Execution::Request { request, .. } => serde_json::from_str::<Request>(open(request)).ok(),
+            Execution::Manual { .. } => None,
+        });
+        let checks = recovery.checks.iter().enumerate().map(|(position, check)| CheckView {
+            title: Some(open(&check.title)).filter(|title| !title.is_empty()).unwrap_or(&check.name).into(),
+            query: open(&check.query).into(),
+            passes: format!("{} {}", check.passes.as_str().replace('_', " "), check.threshold),
+            chart: observation.map(|observation| Chart::of(check, &observation.readings[position])),
+        });
+        let baseline_at = if let Plan::Retrospective(attested) = &past.plan { attested.acted_at } else { first.at };
+        let finding = observation.map(|observed| match recovery.checks.as_slice() {
+            [] => verdict::by_alerts(&observed.alerts, baseline_at, observed.window_start),
+            checks => verdict::by_checks(checks, &observed.readings),
+        });
+        let (assessment, memory) = match past.last() {
+            (event, Command::Assess { classification, rationale, memory, .. }) => {
+                (Some((*classification, said(&event.actor, open(rationale)))), Some(*memory))
+            }
+            (_, Command::TimeOut { memory, .. }) => (None, Some(*memory)),
+            _ => (None, None),
+        };
+        let seconds = |count: u32| text::span(Duration::from_secs(count.into()));
+
+        Self {
+            digest: past.digest(),
+            at: first.at,
+            fix: history.fix(&past.plan),
+            description: proposal
+                .and_then(|proposal| serde_json::from_str::<Action>(open(&proposal.snapshot)).ok())
+                .map(|action| action.description),
+            terms,
+            request: request.map(|request| request.to_string()),
+            steps: history.manual_steps(&past.plan).map(String::from),
+            checks: checks.collect(),
+            timing: format!(
+                "for {}, starting {} after the action",
+                seconds(recovery.window_seconds),
+                seconds(recovery.settle_seconds)
+            ),
+            finding,
+            assessment,
+            ending: history.describe(past.last()),
+            memory,
+        }
+    }
+
+    pub fn is_outside_catalog(&self) -> bool {
+        self.fix.action == authority::proposal::MANUAL_STEPS
+    }
+
+    pub fn assessment_disagrees(&self) -> bool {
+        self.assessment.as_ref().zip(self.finding).is_some_and(|((opinion, _), finding)| *opinion != finding.verdict)
+    }
+}

@@ -1,0 +1,169 @@
+//! A memory, in a list and on its own page. Both areas show the same; only the review area can rule.
+
+use authority::{
+    Command, Event, Kind, MemoryId, PersonId, Timestamp, eligibility,
+    memory::{Lifecycle, Outcome, Ruling},
+    receipt,
+};
+
+use super::AttemptView;
+use crate::{
+    Result,
+    memory::TrackRecord,
+    store::{
+        Db, incidents, ledger,
+        memories::{self, Record, Status},
+        passages::{self, Passage},
+        people, receipts,
+    },
+    text,
+    workflow::{History, Texts},
+};
+
+pub struct MemoryRow {
+    pub record: Record,
+    /// Successful reuses that are in the same list, grouped under this one.
+    pub reuses: Vec<MemoryRow>,
+    pub track: TrackRecord,
+    pub is_own_work: bool,
+    /// It is here only to head its reuses.
+    pub is_heading: bool,
+}
+
+impl MemoryRow {
+    /// Groups each successful reuse under its original, fetching the original if it is not among them.
+    pub async fn group(db: &Db, records: Vec<Record>, viewer: PersonId) -> Result<Vec<Self>> {
+        let Some(tenant) = records.first().map(|record| record.tenant) else { return Ok(Vec::new()) };
+        let original = |record: &Record| record.reuses.filter(|_| record.memory.outcome == Outcome::Recovered);
+        let ids: Vec<_> = records.iter().flat_map(|record| [Some(record.id()), original(record)]).flatten().collect();
+        let later = memories::reuses_of(db, tenant, &ids).await?;
+        let row = |record: Record, is_heading| Self {
+            track: TrackRecord::of(&record, &later),
+            is_own_work: record.memory.involved.contains(&viewer),
+            reuses: Vec::new(),
+            is_heading,
+            record,
+        };
+
+        let mut rows: Vec<Self> = Vec::new();
+        for record in &records {
+            let head = original(record).unwrap_or(record.id());
+            if rows.iter().all(|row| row.record.id() != head) {
+                let listed = records.iter().find(|record| record.id() == head && original(record).is_none());
+                rows.push(match listed {
+                    Some(listed) => row(listed.clone(), false),
+                    None => row(memories::get(db, tenant, head).await?, true),
+                });
+            }
+            if let Some(group) = rows.iter_mut().find(|row| row.record.id() == head && head != record.id()) {
+                group.reuses.push(row(record.clone(), false));
+            }
+        }
+        Ok(rows)
+    }
+
+    pub fn disagrees(&self) -> bool {
+        let opinion = self.record.lesson.as_ref().and_then(|lesson| lesson.assessed_as);
+        opinion.is_some_and(|opinion| Outcome::from(opinion) != self.record.memory.outcome)
+    }
+
+    pub fn can_certify(&self) -> bool {
+        !self.is_own_work && self.record.memory.after(Kind::Certify).is_ok() && self.record.status() != Status::Draft
+    }
+}
+
+pub struct MemoryPage {
+    pub row: MemoryRow,
+    pub attempt: Option<AttemptView>,
+    pub passages: Vec<Passage>,
+    pub involved: String,
+    /// Each ruling so far, in a sentence.
+    pub rulings: Vec<(Timestamp, String)>,
+    pub later: Vec<Record>,
+    pub has_receipt: bool,
+    /// The versions that it holds for unless its reviewer says otherwise.
+    pub versions: String,
+}
+
+impl MemoryPage {
+    pub async fn load(db: &Db, viewer: &people::Person, id: MemoryId) -> Result<Self> {
+        let (tenant, record) = (viewer.tenant, memories::get(db, viewer.tenant, id).await?);
+        let (mut attempt, mut passages, mut has_receipt) = (None, Vec::new(), false);
+        let rulings = match record.incident {
+            Some(incident) => {
+                let history = History::of(db, &incidents::get(db, tenant, incident).await?).await?;
+                attempt = history
+                    .attempts()
+                    .iter()
+                    .map(|past| AttemptView::of(&history, past))
+                    .find(|attempt| attempt.memory == Some(id));
+                has_receipt = receipts::latest_of(db, tenant, incident).await?.is_some();
+                let is_about_it = |(_, command): &&(Event, Command)| matches!(command, Command::Review(ruling) if ruling.memory == id);
+                history.steps.iter().filter(is_about_it).map(|step| (step.0.at, history.describe(step))).collect()
+            }
+            None => {
+                passages = passages::of_memories(db, tenant, &[id]).await?;
+                document_rulings(db, &record).await?
+            }
+        };
+        let everyone = people::all(db, tenant).await?;
+        let later = memories::reuses_of(db, tenant, &[id]).await?;
+        Ok(Self {
+            involved: text::list(
+                everyone.iter().filter(|person| record.memory.involved.contains(&person.id)).map(|person| &person.name),
+            ),
+            versions: record
+                .memory
+                .versions
+                .clone()
+                .or_else(|| eligibility::default_range(record.version.as_ref()?))
+                .unwrap_or_default(),
+            row: MemoryRow {
+                track: TrackRecord::of(&record, &later),
+                is_own_work: record.memory.involved.contains(&viewer.id),
+                reuses: Vec::new(),
+                is_heading: false,
+                record,
+            },
+            attempt,
+            passages,
+            rulings,
+            later,
+            has_receipt,
+        })
+    }
+
+    /// The rulings other than certifying that are possible now: pairs of value and name.
+    pub fn other_rulings(&self) -> Vec<(Kind, &'static str)> {
+        let all = [
+            (Kind::Quarantine, "Quarantine"),
+            (Kind::RejectMemory, "Reject"),
+            (Kind::Revoke, "Revoke"),
+            (Kind::ExpireMemory, "Expire now"),
+            (Kind::Supersede, "Supersede"),
+        ];
+        all.into_iter()
+            .filter(|(kind, _)| !self.row.is_own_work && self.row.record.memory.after(*kind).is_ok())
+            .collect()
+    }
+
+    pub fn is_certified(&self) -> bool {
+        self.row.record.memory.state == Lifecycle::Certified
+    }
+
+    pub fn is_failure(&self) -> bool {
+        self.row.record.memory.outcome == Outcome::NotRecovered
+    }
+}
+
+async fn document_rulings(db: &Db, record: &Record) -> Result<Vec<(Timestamp, String)>> {
+    let mut rulings = Vec::new();
+    for stored in ledger::mentioning(db, record.tenant, record.id()).await? {
+        // The import itself is no ruling.
+        let Ok((event, ruling)) = stored.parse::<Ruling>() else { continue };
+        let mut texts = Texts::default();
+        texts.extend(stored.disclosures);
+        rulings.push((event.at, receipt::describe(&event.actor, &Command::Review(ruling), &texts.plain())));
+    }
+    Ok(rulings)
+}

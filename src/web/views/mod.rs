@@ -1,0 +1,110 @@
+//! What templates are given. Anything that takes thought is worked out here, and not in a template.
+
+mod attempt;
+mod chart;
+mod memory;
+pub mod words;
+
+use std::borrow::Borrow;
+
+use askama::{Template, filters::Safe};
+pub use attempt::AttemptView;
+use authority::{Role, Timestamp};
+use axum::response::Html;
+pub use chart::Sparkline;
+pub use memory::{MemoryPage, MemoryRow};
+
+use super::guards::{Area, Visitor};
+use crate::{App, Result, store::people::Person, text};
+
+pub fn render(template: &impl Template) -> Result<Html<String>> {
+    Ok(Html(template.render().map_err(anyhow::Error::from)?))
+}
+
+/// What the layout needs.
+pub struct Page {
+    pub title: String,
+    pub area: Area,
+    pub person: Option<Person>,
+    pub csrf: String,
+    /// The link in the navigation that leads here.
+    pub section: &'static str,
+    pub now: Timestamp,
+    pub is_demo: bool,
+    pub accepts_clicks: bool,
+}
+
+impl Page {
+    pub fn anonymous(app: &App, area: Area, title: &str) -> Self {
+        let (is_demo, accepts_clicks) = (app.settings.is_demo, !app.settings.require_passkey);
+        Self {
+            title: title.into(),
+            area,
+            person: None,
+            csrf: String::new(),
+            section: "",
+            now: app.clock.now(),
+            is_demo,
+            accepts_clicks,
+        }
+    }
+
+    pub fn new(app: &App, visitor: &Visitor, section: &'static str, title: &str) -> Self {
+        let Visitor { person, browser, csrf } = visitor;
+        Self { person: Some(person.clone()), csrf: csrf.clone(), section, ..Self::anonymous(app, browser.area, title) }
+    }
+
+    fn holds(&self, role: Role) -> bool {
+        self.person.as_ref().is_some_and(|person| person.holds(role))
+    }
+
+    pub fn is_operator(&self) -> bool {
+        self.holds(Role::Operator)
+    }
+
+    pub fn in_review(&self) -> bool {
+        self.area == Area::Review
+    }
+
+    /// Pairs of path and name.
+    pub fn navigation(&self) -> Vec<(&'static str, &'static str)> {
+        let administers = self.holds(Role::Administrator);
+        let links: &[_] = match self.area {
+            _ if self.person.is_none() => &[],
+            Area::Review => &[
+                ("/review", "Queue", true),
+                ("/review?state=CERTIFIED", "Certified", true),
+                ("/incidents", "Incidents", true),
+            ],
+            Area::Main => &[
+                ("/incidents", "Incidents", true),
+                ("/memory", "Memory", true),
+                ("/receipts", "Receipts", true),
+                ("/review", "Review", self.holds(Role::Reviewer)),
+                ("/people", "People", administers),
+                ("/tokens", "Tokens", administers),
+            ],
+        };
+        links.iter().filter(|(.., shown)| *shown).map(|&(path, name, _)| (path, name)).collect()
+    }
+
+    /// Where a memory's own page is, in this area.
+    pub fn memories(&self) -> &'static str {
+        if self.in_review() { "/review" } else { "/memory" }
+    }
+
+    /// Relative, with the exact time at hand. A script keeps it current.
+    pub fn time(&self, time: impl Borrow<Timestamp>) -> Safe<String> {
+        let time = *time.borrow();
+        let relative = if time > self.now {
+            format!("in {}", text::span(time.since(self.now)))
+        } else {
+            format!("{} ago", text::span(self.now.since(time)))
+        };
+        Safe(format!(r#"<time datetime="{time}" title="{time}">{relative}</time>"#))
+    }
+
+    pub fn csrf_field(&self) -> Safe<String> {
+        Safe(format!(r#"<input type="hidden" name="csrf" value="{}">"#, self.csrf))
+    }
+}

@@ -1,0 +1,115 @@
+//! How states and codes are put to people. A tone is a class in the stylesheet.
+
+use std::borrow::Borrow;
+
+use askama::filters::Safe;
+use authority::{
+    Severity, State, Verdict,
+    eligibility::Code,
+    memory::{Lifecycle, Outcome},
+    proposal::Risk,
+};
+
+pub trait Worded {
+    /// Its tone, and its name.
+    fn words(&self) -> (&'static str, &'static str);
+
+    fn label(&self) -> &'static str {
+        self.words().1
+    }
+
+    fn tone(&self) -> &'static str {
+        self.words().0
+    }
+
+    fn pill(&self) -> Safe<String> {
+        Safe(format!(r#"<span class="pill {}">{}</span>"#, self.tone(), self.label()))
+    }
+}
+
+impl Worded for State {
+    fn words(&self) -> (&'static str, &'static str) {
+        match self {
+            Self::Investigating => ("agent", "Investigating"),
+            Self::AwaitingApproval => ("warn", "Needs approval"),
+            Self::AwaitingExecution => ("warn", "Needs carrying out"),
+            Self::Executing => ("busy", "Running"),
+            Self::ExecutionUnknown => ("bad", "Outcome unknown"),
+            Self::Observing => ("busy", "Measuring"),
+            Self::PostcheckUnavailable => ("bad", "Could not measure"),
+            Self::PostcheckReady => ("agent", "Measured"),
+            Self::PendingReview => ("good", "Recovered, in review"),
+            Self::Reviewed => ("plain", "Reviewed"),
+            Self::Closed => ("plain", "Closed"),
+        }
+    }
+}
+
+impl Worded for Severity {
+    fn words(&self) -> (&'static str, &'static str) {
+        match self {
+            Self::Critical => ("bad solid", "Critical"),
+            Self::Error => ("bad", "Error"),
+            Self::Warning => ("warn", "Warning"),
+            Self::Info => ("plain", "Info"),
+        }
+    }
+}
+
+impl Worded for Risk {
+    fn words(&self) -> (&'static str, &'static str) {
+        match self {
+            Self::Low => ("plain", "Low risk"),
+            Self::Medium => ("warn", "Medium risk"),
+            Self::High => ("bad", "High risk"),
+        }
+    }
+}
+
+impl Worded for Outcome {
+    fn words(&self) -> (&'static str, &'static str) {
+        match self {
+            Self::Recovered => ("good", "Recovered"),
+            Self::NotRecovered => ("bad", "Not recovered"),
+            Self::Inconclusive => ("warn", "Inconclusive"),
+            Self::Unmeasured => ("plain", "Document"),
+        }
+    }
+}
+
+impl Worded for Verdict {
+    fn words(&self) -> (&'static str, &'static str) {
+        Outcome::from(*self).words()
+    }
+}
+
+impl Worded for Lifecycle {
+    fn words(&self) -> (&'static str, &'static str) {
+        match self {
+            Self::PendingReview => ("warn", "Awaiting review"),
+            Self::Certified => ("busy", "Certified"),
+            Self::Quarantined => ("bad", "Quarantined"),
+            Self::Rejected => ("plain", "Rejected"),
+            Self::Revoked => ("bad", "Revoked"),
+            Self::Superseded => ("plain", "Superseded"),
+            Self::Expired => ("plain", "Expired"),
+        }
+    }
+}
+
+pub fn explain(code: impl Borrow<Code>) -> &'static str {
+    match code.borrow() {
+        Code::PendingReview => "No reviewer has certified it",
+        Code::Quarantined => "A reviewer set it aside",
+        Code::Rejected => "A reviewer rejected it",
+        Code::Revoked => "Its certification was revoked",
+        Code::Superseded => "A newer memory replaces it",
+        Code::Expired => "Its certification ran out",
+        Code::ServiceMismatch => "It is for another service",
+        Code::VersionMismatch => "It is for another version",
+        Code::KnownFailed => "This fix was measured to fail",
+        Code::Inconclusive => "Its result proved nothing",
+        Code::Unmeasured => "It was never measured",
+        Code::VersionUnverified => "The versions cannot be compared",
+    }
+}

@@ -1,0 +1,86 @@
+//! Words a notice, and queues it for each channel that should get it.
+
+use authority::{Attempt, State};
+
+use super::{Case, FLAPPING_WITHIN};
+use crate::{
+    Result,
+    notice::{Notice, Occasion},
+    random,
+    store::{jobs::Job, tenants},
+    text,
+};
+
+pub async fn announce(case: &Case<'_>, occasion: Occasion) -> Result<()> {
+    let Case { app, tx, record, now } = case;
+    if app.settings.notify.is_empty() {
+        return Ok(());
+    }
+    let notice = notice(case, occasion);
+    let owners = app.catalog(tx, record.tenant()).await?.service(&notice.service).owners;
+    for channel in app.settings.route(&tenants::name(tx, record.tenant()).await?, &owners, &notice) {
+        let id = format!("msg_{}", hex::encode(random::bytes::<12>()));
+        case.enqueue(&Job::Notify { channel: channel.into(), id, notice: notice.clone() }, *now).await?;
+    }
+    Ok(())
+}
+
+/// The agent's words are left out: they are read in the room, where they are marked as the agent's.
+fn notice(case: &Case, occasion: Occasion) -> Notice {
+    let (record, incident) = (&case.record, case.incident());
+    let attempt = incident.attempt.as_ref();
+    let fix = attempt
+        .map(|attempt| format!("{} on {}", attempt.plan.fix().action, attempt.plan.fix().target))
+        .unwrap_or_default();
+    let left = attempt
+        .and_then(Attempt::proposal)
+        .map(|proposal| text::span(proposal.expires_at.since(case.now)))
+        .unwrap_or_default();
+    let verdict =
+        attempt.and_then(|attempt| attempt.measured).map_or("", |measured| measured.verdict.as_str()).replace('_', " ");
+
+    let (heading, detail) = match occasion {
+        Occasion::Opened => {
+            ("Incident opened".into(), format!("{}, severity {}.", record.signature.alert, record.severity))
+        }
+        Occasion::Flapping => (
+            "Keeps coming back".into(),
+            format!(
+                "It opened and closed {} times in {} with nobody acting.",
+                record.flaps,
+                text::span(FLAPPING_WITHIN)
+            ),
+        ),
+        Occasion::ApprovalWanted => ("Approval wanted".into(), format!("Proposed: {fix}. It expires in {left}.")),
+        Occasion::Escalation => {
+            ("Still unanswered".into(), format!("Nobody has approved or rejected {fix}. It expires in {left}."))
+        }
+        Occasion::Expiring => ("About to expire".into(), format!("The proposal of {fix} expires in {left}.")),
+        Occasion::OperatorWanted if incident.state == State::ExecutionUnknown => {
+            ("Operator wanted".into(), format!("It is not known whether {fix} ran. It will not be sent again."))
+        }
+        Occasion::OperatorWanted => ("Operator wanted".into(), format!("The result of {fix} could not be measured.")),
+        Occasion::Verdict => (format!("Verdict, {verdict}"), format!("Measured after {fix}.")),
+        Occasion::ReviewWanted => {
+            ("Review wanted".into(), "A fix worked. Someone who took no part decides whether it may be reused.".into())
+        }
+        Occasion::Settled => ("Settled".into(), "It has recovered or been closed.".to_owned()),
+    };
+    let link = match (occasion, incident.memories.last()) {
+        (Occasion::ReviewWanted, Some(memory)) => format!("{}/review/{}", case.app.origin, memory.id),
+        (Occasion::ApprovalWanted | Occasion::Escalation | Occasion::Expiring, _) => {
+            format!("{}#now", case.app.room_url(incident.id))
+        }
+        _ => case.app.room_url(incident.id),
+    };
+    let (service, severity) = (record.signature.service.clone(), record.severity);
+    Notice {
+        occasion,
+        incident: incident.id,
+        headline: format!("{heading}: {service}: {}", record.title),
+        service,
+        severity,
+        detail,
+        link,
+    }
+}

@@ -1,0 +1,115 @@
+//! What an accepted event changes outside the ledger: other rows, and jobs.
+
+use authority::{Command, Event, Incident, IncidentId, State, Timestamp, command::Dispatched};
+
+use super::{Case, FLAPPING_AT, Texts, announce, lessons, proposing, reviewing};
+use crate::{
+    Code, Result,
+    notice::Occasion,
+    store::{alerts, incidents, jobs::Job, signatures},
+};
+
+pub async fn follow(
+    case: &mut Case<'_>,
+    before: &Incident,
+    event: &Event,
+    command: &Command,
+    texts: &Texts,
+) -> Result<()> {
+    let (tenant, incident) = (case.record.tenant(), case.record.id());
+    if case.incident().settled && !before.settled {
+        signatures::release(case.tx, tenant, incident).await?;
+    }
+    match command {
+        Command::Open(_) => learn_version(case).await?,
+        Command::Claim => (case.record.claimed_by, case.record.claimed_at) = (event.actor.person, Some(event.at)),
+        Command::Propose(proposal) => set_reminders(case, event, proposal.expires_at).await?,
+        Command::StartDispatch { .. } | Command::Attest { .. } => start_cooldown(case, before, event.at).await?,
+        Command::FinishDispatch { outcome: Dispatched::Refused, .. } => {
+            start_cooldown(case, before, Timestamp::default()).await?
+        }
+        Command::Assess { classification, .. } => lessons::keep(case, before, Some(*classification)).await?,
+        Command::TimeOut { .. } => lessons::keep(case, before, None).await?,
+        Command::Close { merged_into: Some(survivor), .. } => merge(case, *survivor).await?,
+        Command::Review(ruling) => {
+            let memory = case.incident().memories.iter().find(|memory| memory.id == ruling.memory);
+            reviewing::store(case.tx, memory.expect("the rules found it"), ruling, event, texts).await?;
+        }
+        _ => {}
+    }
+
+    let after = case.incident();
+    if let Some((_, due_at)) = after.duty().filter(|duty| Some(*duty) != before.duty()) {
+        case.enqueue(&Job::Advance { incident }, due_at).await?;
+    }
+    if after.state.is_final() {
+        case.enqueue(&Job::Sign { incident, events: after.head.seq }, case.now).await?;
+    }
+    for occasion in occasions(case, before, command) {
+        announce(case, occasion).await?;
+    }
+    Ok(())
+}
+
+fn occasions(case: &Case, before: &Incident, command: &Command) -> Vec<Occasion> {
+    let (after, flaps) = (case.incident(), case.record.flaps);
+    let (is_opening, entered) =
+        (matches!(command, Command::Open(_)), |state| after.state == state && before.state != state);
+    let candidates = [
+        (Occasion::Opened, is_opening),
+        // Said when it begins, and again each time the count has doubled.
+        (
+            Occasion::Flapping,
+            is_opening && flaps % FLAPPING_AT == 0 && (flaps / FLAPPING_AT).cast_unsigned().is_power_of_two(),
+        ),
+        (
+            Occasion::ApprovalWanted,
+            after.state == State::AwaitingApproval && matches!(command, Command::Propose(_) | Command::Approve { .. }),
+        ),
+        (Occasion::OperatorWanted, entered(State::ExecutionUnknown) || entered(State::PostcheckUnavailable)),
+        (Occasion::Verdict, entered(State::PostcheckReady)),
+        (Occasion::ReviewWanted, entered(State::PendingReview)),
+        (Occasion::Settled, after.settled && !before.settled),
+    ];
+    candidates.into_iter().filter_map(|(occasion, applies)| applies.then_some(occasion)).collect()
+}
+
+async fn learn_version(case: &Case<'_>) -> Result<()> {
+    let catalog = case.app.catalog(case.tx, case.record.tenant()).await?;
+    match catalog.service(&case.record.signature.service).version.query {
+        Some(_) => case.enqueue(&Job::LearnVersion { incident: case.record.id() }, case.now).await,
+        None => Ok(()),
+    }
+}
+
+async fn set_reminders(case: &Case<'_>, proposed: &Event, expires_at: Timestamp) -> Result<()> {
+    if case.app.settings.notify.is_empty() {
+        return Ok(());
+    }
+    let remind = |occasion| Job::Remind { incident: case.record.id(), attempt: proposed.object, occasion };
+    case.enqueue(&remind(Occasion::Escalation), proposed.at + case.app.settings.deadlines.escalation).await?;
+    case.enqueue(&remind(Occasion::Expiring), expires_at - expires_at.since(proposed.at) / 5).await
+}
+
+async fn start_cooldown(case: &Case<'_>, before: &Incident, at: Timestamp) -> Result<()> {
+    let Some(attempt) = &before.attempt else { return Ok(()) };
+    incidents::set_last_run(case.tx, before.tenant, proposing::cooldown_key(&case.record, attempt.plan.fix()), at).await
+}
+
+/// The survivor takes this incident's alerts and signatures, and so its later firings.
+async fn merge(case: &mut Case<'_>, survivor: IncidentId) -> Result<()> {
+    let (tenant, id, tx) = (case.record.tenant(), case.record.id(), case.tx);
+    let mut into = Case::lock(case.app, tx, tenant, survivor).await?;
+    Code::Conflict.unless(
+        survivor != id && !into.incident().settled,
+        "Merge into another incident, one that still takes alerts.",
+    )?;
+
+    for signature in signatures::of_incident(tx, tenant, id).await? {
+        signatures::take(tx, tenant, survivor, &signature, case.now).await?;
+    }
+    alerts::hand_over(tx, tenant, id, survivor).await?;
+    into.record.severity = into.record.severity.max(case.record.severity);
+    case.record.merged_into = Some(survivor);
+    incidents::save(tx, &into.record).await
+}

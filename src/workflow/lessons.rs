@@ -1,0 +1,70 @@
+//! The memory that a measured attempt leaves.
+
+use authority::{Incident, Verdict, memory::Outcome};
+
+use super::{Case, History};
+use crate::{
+    Result,
+    store::{
+        jobs::Job,
+        memories::{self, Lesson, Record},
+        passages,
+    },
+};
+
+/// `before` still holds the attempt; the case already holds its memory.
+pub async fn keep(case: &Case<'_>, before: &Incident, assessed_as: Option<Verdict>) -> Result<()> {
+    let (Some(attempt), Some(memory)) = (&before.attempt, case.incident().memories.last()) else { return Ok(()) };
+    let (tenant, history) = (before.tenant, History::of(case.tx, &case.record).await?);
+    let lesson = Lesson {
+        attempt: attempt.digest,
+        fix: history.fix(&attempt.plan),
+        steps: history.manual_steps(&attempt.plan).map(String::from),
+        assessed_as,
+        retrospective: attempt.proposal().is_none(),
+    };
+
+    // Citing a memory and then doing something else counts neither for nor against it.
+    let mut reuses = None;
+    if let Some(citation) = attempt.proposal().and_then(|proposal| proposal.memory.as_ref()) {
+        let cited = memories::get(case.tx, tenant, citation.object.memory).await?;
+        let is_same = |theirs: &Lesson| {
+            theirs.fix.repeats(&lesson.fix) || (theirs.steps.is_some() && theirs.steps == lesson.steps)
+        };
+        reuses = cited.lesson.as_ref().is_some_and(is_same).then_some(cited.id());
+    }
+    if let (Some(original), Outcome::NotRecovered) = (reuses, memory.outcome) {
+        // Its ledger is another incident's, whose lock this transaction must not wait for.
+        case.enqueue(&Job::ReopenMemory { memory: original, failure: memory.id }, case.now).await?;
+    }
+
+    let story = story(&case.record.situation(), &lesson, memory.outcome);
+    let record = Record {
+        tenant,
+        memory: memory.clone(),
+        title: case.record.title.clone(),
+        service: Some(case.record.signature.service.clone()),
+        alert: Some(case.record.signature.alert.clone()),
+        version: lesson.fix.version.clone(),
+        known_at: case.now,
+        incident: Some(before.id),
+        lesson: Some(lesson),
+        reuses,
+        document: None,
+        certified_in: None,
+        superseded_by: None,
+    };
+    memories::add(case.tx, &record).await?;
+    passages::add(case.tx, tenant, memory.id, &retrieval::passages(&record.title, &story)).await
+}
+
+/// What search returns for it. It holds what was done and measured, and none of an agent's reasoning.
+fn story(situation: &str, lesson: &Lesson, outcome: Outcome) -> String {
+    let result = match outcome {
+        Outcome::Recovered => "the service recovered",
+        Outcome::NotRecovered => "the service did not recover",
+        Outcome::Inconclusive | Outcome::Unmeasured => "the result was inconclusive",
+    };
+    let steps = lesson.steps.as_ref().map(|steps| format!("\n\nSteps: {steps}")).unwrap_or_default();
+    format!("{situation}\n\nAfter {} on {}, {result}.{steps}", lesson.fix, lesson.fix.target)
+}

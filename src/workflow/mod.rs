@@ -1,0 +1,26 @@
+//! The one write path: lock, load, decide, commit.
+//!
+//! [`Case::apply`] is the only way onto an incident's ledger, and [`roster::apply`] the only way
+//! onto a tenant's. Each stores the event, its effects and the jobs that it calls for in the
+//! caller's transaction. Agents reach them through `tools`, people through [`orders`], alerts
+//! through [`intake`], and the application through `jobs`.
+
+mod announce;
+mod case;
+pub mod cataloguing;
+mod consequences;
+mod history;
+pub mod intake;
+mod lessons;
+pub mod orders;
+mod principal;
+pub mod proposing;
+pub mod reviewing;
+pub mod roster;
+mod texts;
+
+pub use announce::announce;
+pub use case::{Case, FLAPPING_AT, FLAPPING_WITHIN, Opening, offer};
+pub use history::{History, Past};
+pub use principal::{Backing, Principal};
+pub use texts::Texts;

@@ -1,0 +1,255 @@
+//! Turns what an agent or operator asks for into a proposal that fixes all that will run and judge it.
+
+use authority::{
+    Command, Digest, IncidentId, MemoryId, TenantId, Timestamp,
+    canonical::Label,
+    proposal::{AttestedFix, Citation, Execution, Fix, MANUAL_STEPS, Param, Params, Proposal, Risk},
+    verdict::{Check, Recovery},
+};
+
+use super::{Case, Texts};
+use crate::{
+    App, Code, Result,
+    catalog::{Action, Bindings, Catalog, Parameter},
+    memory,
+    store::{
+        Db, alerts,
+        incidents::{self, Record},
+        ledger, memories, passages, signatures,
+    },
+    text,
+};
+
+pub const MAX_STEPS: usize = 2_000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Draft {
+    pub action: String,
+    pub target: Option<String>,
+    pub params: Params,
+    pub rationale: String,
+    pub memory: Option<MemoryId>,
+    pub evidence: Vec<String>,
+}
+
+/// The parts of a proposal that depend on whether its action is in the catalogue.
+struct Remedy {
+    fix: Fix,
+    execution: Execution,
+    risk: Risk,
+    approvers: u32,
+}
+
+pub async fn proposal(app: &App, db: &Db, record: &Record, draft: Draft, texts: &mut Texts) -> Result<Command> {
+    Code::Invalid.unless(!draft.rationale.trim().is_empty(), "Say in the rationale why this should help.")?;
+    let (tenant, now) = (record.tenant(), app.clock.now());
+    let catalog = app.catalog(db, tenant).await?;
+
+    let Remedy { fix, execution, risk, approvers } = if draft.action == MANUAL_STEPS {
+        manual_steps(record, &draft, texts)?
+    } else {
+        let signatures = signatures::of_incident(db, tenant, record.id()).await?;
+        let (action, target) = catalog.choose(&signatures, &draft.action, draft.target.as_deref())?;
+        from_catalog(record, &draft, action, target, now, texts)?
+    };
+    check_cooldown(db, &catalog, record, &fix, now).await?;
+    for id in &draft.evidence {
+        check_evidence(db, record, id, now).await?;
+    }
+    let memory = match draft.memory {
+        Some(id) => Some(cite(db, record, id, now).await?),
+        None => None,
+    };
+
+    Ok(Command::Propose(Box::new(Proposal {
+        tenant,
+        incident: record.id(),
+        epoch: record.incident.epoch,
+        definition: catalog.definition(&fix.action, &record.signature),
+        snapshot: texts.seal(serde_json::to_string(&catalog.actions.get(&fix.action))?),
+        fix,
+        risk,
+        approvers,
+        execution,
+        rationale: texts.seal(draft.rationale.trim()),
+        evidence: draft.evidence,
+        memory,
+        recovery: recovery(&catalog, record, texts)?,
+        alerts: alerts::summary(db, tenant, record.id(), now).await?,
+        expires_at: now + app.settings.deadlines.approval,
+    })))
+}
+
+/// A fix that a person has already made.
+pub async fn attestation(
+    app: &App,
+    db: &Db,
+    record: &Record,
+    steps: &str,
+    acted_at: Timestamp,
+    texts: &mut Texts,
+) -> Result<Command> {
+    let recovery = recovery(&*app.catalog(db, record.tenant()).await?, record, texts)?;
+    Ok(Command::AttestFix(AttestedFix {
+        fix: by_hand(record),
+        steps: texts.seal(checked_steps(steps)?),
+        acted_at,
+        recovery,
+    }))
+}
+
+fn by_hand(record: &Record) -> Fix {
+    Fix {
+        target: record.signature.service.clone(),
+        version: record.version.clone(),
+        action: MANUAL_STEPS.into(),
+        params: Params::new(),
+    }
+}
+
+fn checked_steps(steps: &str) -> Result<&str> {
+    let fits = (1..=MAX_STEPS).contains(&steps.trim().chars().count());
+    Code::Invalid.unless(
+        fits,
+        format!("{MANUAL_STEPS} takes one parameter, steps: text for a person, up to {MAX_STEPS} characters."),
+    )?;
+    Ok(steps.trim())
+}
+
+fn manual_steps(record: &Record, draft: &Draft, texts: &mut Texts) -> Result<Remedy> {
+    let steps = match (draft.params.get("steps"), draft.params.len()) {
+        (Some(Param::Text(steps)), 1) => steps,
+        _ => "",
+    };
+    let is_own = draft.target.as_ref().is_none_or(|target| *target == record.signature.service);
+    Code::OutsideBlastRadius
+        .unless(is_own, format!("{MANUAL_STEPS} takes no target. Name the service in the steps."))?;
+    let execution = Execution::Manual { steps: texts.seal(checked_steps(steps)?) };
+    // Nobody has assessed these steps, so they are not shown as safe.
+    Ok(Remedy { fix: by_hand(record), execution, risk: Risk::High, approvers: 1 })
+}
+
+fn from_catalog(
+    record: &Record,
+    draft: &Draft,
+    action: &Action,
+    target: &str,
+    now: Timestamp,
+    texts: &mut Texts,
+) -> Result<Remedy> {
+    action.admit(&draft.params)?;
+    let bindings = Bindings {
+        target: target.into(),
+        incident: record.id().to_string(),
+        time: now.to_string(),
+        params: draft.params.clone(),
+        ..Bindings::of(&record.signature)
+    };
+    let unusable = |fault| Code::Invalid.because(format!("{} cannot be used here: {fault}.", draft.action));
+    let execution = match &action.request {
+        Some(request) => Execution::Request {
+            request: texts.seal(serde_json::to_string(&request.fill(&bindings).map_err(unusable)?)?),
+            timeout_seconds: request.timeout.as_secs() as u32,
+        },
+        None => Execution::Manual { steps: texts.seal(action.steps(&bindings).map_err(unusable)?) },
+    };
+    // Free text is committed to, so that a redacted receipt holds none.
+    let recorded = |(name, value): (&String, &Param)| match action.params[name] {
+        Parameter::Text { .. } => (name.clone(), Param::Text(texts.seal(value.to_string()).to_string())),
+        _ => (name.clone(), value.clone()),
+    };
+    let params = draft.params.iter().map(recorded).collect();
+    let fix = Fix { target: target.into(), version: record.version.clone(), action: draft.action.clone(), params };
+    Ok(Remedy { fix, execution, risk: action.risk, approvers: action.approvers })
+}
+
+fn recovery(catalog: &Catalog, record: &Record, texts: &mut Texts) -> Result<Recovery> {
+    let service = catalog.service(&record.signature.service);
+    let mut recovery = service.recovery.without_checks();
+    for (name, check) in service.checks_for(&record.signature.alert) {
+        let query = Bindings::of(&record.signature).promql(&check.query).map_err(anyhow::Error::msg)?;
+        let (title, (passes, threshold)) = (check.title.as_ref().unwrap_or(name), check.bound());
+        recovery.checks.push(Check {
+            name: name.clone(),
+            title: texts.seal(title),
+            query: texts.seal(query),
+            passes,
+            threshold: threshold.clone(),
+        });
+    }
+    Ok(recovery)
+}
+
+/// Copies the certification of a memory that is eligible here.
+async fn cite(db: &Db, record: &Record, id: MemoryId, now: Timestamp) -> Result<Citation> {
+    let known = memory::assess(db, record, now).await?;
+    let Some(cited) = known.into_iter().find(|memory| memory.record.id() == id) else {
+        return Err(Code::NotEligible
+            .because("That memory is no fix for this service. Cite an eligible candidate, or leave memory_id out."));
+    };
+    let codes = text::list(&cited.eligibility.codes);
+    Code::NotEligible.unless(
+        cited.eligibility.is_eligible(),
+        format!("That memory is refused here: {codes}. Cite an eligible candidate, or leave memory_id out."),
+    )?;
+    let certified_in = cited.record.certified_in.unwrap_or_default();
+    let (event, object) = ledger::get(db, record.tenant(), cited.record.incident, certified_in).await?.parse()?;
+    Ok(Citation { event, object })
+}
+
+async fn check_evidence(db: &Db, record: &Record, id: &str, now: Timestamp) -> Result<()> {
+    let stands = match id.parse() {
+        Ok(passage) if passages::was_served(db, record.tenant(), record.id(), passage).await? => {
+            memory::is_searchable(&memories::get(db, record.tenant(), passage.memory).await?, now)
+        }
+        _ => false,
+    };
+    Code::UnknownEvidence.unless(stands, "Evidence must be passage ids that search_precedent returned on this incident, from memories that are still certified.")
+}
+
+pub(super) fn cooldown_key(record: &Record, fix: &Fix) -> Digest {
+    Digest::of(Label::Lookup, &(&fix.action, &fix.target, &record.signature.scope))
+}
+
+pub(super) async fn check_cooldown(
+    db: &Db,
+    catalog: &Catalog,
+    record: &Record,
+    fix: &Fix,
+    now: Timestamp,
+) -> Result<()> {
+    let Some(cooldown) = catalog.actions.get(&fix.action).and_then(|action| action.cooldown) else { return Ok(()) };
+    let ready_at =
+        incidents::last_run(db, record.tenant(), cooldown_key(record, fix)).await?.unwrap_or_default() + cooldown;
+    let wait = text::span(ready_at.since(now));
+    Code::Cooldown.unless(
+        ready_at <= now,
+        format!("{} ran on this target lately. Wait {wait}, or choose another action.", fix.action),
+    )
+}
+
+/// Voids a proposal that has not been sent yet if the catalogue has changed under it, and says whether it did.
+pub async fn void_if_outdated(case: &mut Case<'_>) -> Result<bool> {
+    let unsent = case.incident().attempt.as_ref().filter(|attempt| attempt.dispatched_at.is_none());
+    let Some((attempt, proposal)) = unsent.and_then(|attempt| Some((attempt.digest, attempt.proposal()?))) else {
+        return Ok(false);
+    };
+    let current =
+        case.app.catalog(case.tx, case.record.tenant()).await?.definition(&proposal.fix.action, &case.record.signature);
+    if current == proposal.definition || !authority::Kind::Void.rule().states.contains(&case.incident().state) {
+        return Ok(false);
+    }
+    case.act(Command::Void { attempt }, &mut Texts::default()).await?;
+    Ok(true)
+}
+
+/// Before an approval. The voiding is committed although the approval is refused.
+pub(super) async fn refuse_outdated(app: &App, tenant: TenantId, id: IncidentId) -> Result<()> {
+    let tx = app.database.begin().await?;
+    let voided = void_if_outdated(&mut Case::lock(app, &tx, tenant, id).await?).await?;
+    tx.commit().await?;
+    Code::Voided.unless(
+        !voided,
+        "The action or its checks changed in the catalogue, so the proposal is void. A new one is needed.",
+    )
+}

@@ -1,0 +1,41 @@
+//! The text behind a command's commitments.
+
+use std::collections::BTreeMap;
+
+use authority::{Bytes, Disclosure, Sealed};
+use serde::{Deserialize, Serialize};
+
+use crate::{random, text};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Texts(BTreeMap<Sealed, Disclosure>);
+
+impl Texts {
+    pub fn seal(&mut self, value: impl AsRef<str>) -> Sealed {
+        let disclosure = Disclosure { salt: Bytes::of(random::bytes::<16>()), value: text::storable(value.as_ref()) };
+        let sealed = disclosure.commitment();
+        self.0.insert(sealed, disclosure);
+        sealed
+    }
+
+    /// Empty if the text has been erased.
+    pub fn open(&self, sealed: &Sealed) -> &str {
+        self.0.get(sealed).map_or("", |disclosure| &disclosure.value)
+    }
+
+    pub fn plain(&self) -> BTreeMap<Sealed, String> {
+        self.0.iter().map(|(sealed, disclosure)| (*sealed, disclosure.value.clone())).collect()
+    }
+
+    /// Those that `value` commits to.
+    pub fn used_in(&self, value: &impl Serialize) -> Vec<&Disclosure> {
+        let commitments = Sealed::all_in(&serde_json::to_value(value).unwrap_or_default());
+        commitments.iter().filter_map(|sealed| self.0.get(sealed)).collect()
+    }
+}
+
+impl Extend<Disclosure> for Texts {
+    fn extend<I: IntoIterator<Item = Disclosure>>(&mut self, disclosures: I) {
+        self.0.extend(disclosures.into_iter().map(|disclosure| (disclosure.commitment(), disclosure)));
+    }
+}

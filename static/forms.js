@@ -1,0 +1,108 @@
+// Submits forms without leaving the page: a refusal loses nothing typed, an agent's call is never
+// cut off by a navigation, and a command that needs a passkey asks for it.
+
+import { post } from "./http.js";
+import { refresh } from "./morph.js";
+import * as passkeys from "./passkeys.js";
+
+/** @import { Reply } from "./http.js" */
+
+const NO_PASSKEY = "Your passkey did not answer, so nothing was done. Try again, or use the device that holds it.";
+
+/** @param {string} id */
+const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/** @param {string | null} text */
+export function announce(text) {
+  const notice = element("notice");
+  notice.hidden = !text;
+  notice.children[0].textContent = text;
+}
+
+/** @param {SubmitEvent} event */
+export async function submit(event) {
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  // A field named `action` or `method` would hide the form's own property.
+  if (form.getAttribute("method") !== "post") return;
+  event.preventDefault();
+  if (form.hasAttribute("aria-busy")) return;
+
+  form.querySelector(".form-error")?.remove();
+  form.setAttribute("aria-busy", "true");
+  const url = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? "";
+  /** @type {Reply} */
+  const reply = await send(form, url, new FormData(form, event.submitter)).catch(() => ({
+    error: { code: "PASSKEY_REQUIRED", message: NO_PASSKEY, retryable: true },
+  }));
+  form.removeAttribute("aria-busy");
+  if (reply.error) showError(form, reply.error.message);
+  else await finish(form, reply);
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {string} url
+ * @param {FormData} fields
+ */
+async function send(form, url, fields) {
+  const { ceremony } = form.dataset;
+  let reply;
+  if (ceremony === "create" || ceremony === "get") {
+    const options = await post(`${url}/challenge`, {});
+    if (options.error) return options;
+    const response = await passkeys[ceremony](/** @type {any} */ (options));
+    reply = await post(url, { ...response, next: fields.get("next") });
+  } else {
+    const isUpload = form.getAttribute("enctype") === "multipart/form-data";
+    reply = await post(url, isUpload ? fields : new URLSearchParams(/** @type {any} */ (fields)));
+  }
+  if (!reply.statement) return reply;
+  return post(`${document.body.dataset.area}/statements/${reply.statement.nonce}`, await passkeys.get(reply.statement));
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {string} message
+ */
+function showError(form, message) {
+  // The form may be gone, if what refused it also changed the page.
+  if (!form.checkVisibility()) return announce(message);
+  const error = Object.assign(document.createElement("p"), { className: "form-error", textContent: message });
+  error.setAttribute("role", "alert");
+  error.dataset.keep = "";
+  form.append(error);
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {Reply} reply
+ */
+async function finish(form, { next, notice, issued }) {
+  if (issued) await showIssued(issued, notice);
+  const message = issued ? null : notice;
+  if (new URL(next, location.href).pathname !== location.pathname) {
+    if (message) sessionStorage.setItem("notice", message);
+    location.assign(next);
+    return;
+  }
+  form.reset();
+  announce(message);
+  await refresh();
+  // The button that had the focus has usually gone.
+  if (document.activeElement === document.body || !form.checkVisibility()) (element("now") ?? element("main")).focus();
+}
+
+/**
+ * @param {{ what: string, value: string }} issued
+ * @param {string | null} notice
+ */
+function showIssued({ what, value }, notice) {
+  element("issued-what").textContent = what;
+  element("issued-notice").textContent = notice;
+  element("issued-value").textContent = value;
+  const dialog = /** @type {HTMLDialogElement} */ (element("issued"));
+  dialog.showModal();
+  return new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true })).then(() => {
+    element("issued-value").textContent = "";
+  });
+}

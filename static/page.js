@@ -1,0 +1,33 @@
+// What every page does. It holds no tool code, so the review area can load it too.
+
+import { announce, submit } from "./forms.js";
+import { refresh } from "./morph.js";
+import { showTimes } from "./times.js";
+
+const POLL_MS = 5_000;
+
+document.addEventListener("submit", submit);
+
+document.addEventListener("click", async ({ target }) => {
+  if (!(target instanceof HTMLButtonElement)) return;
+  const { copy, chooseAll, dismiss } = target.dataset;
+  if (dismiss !== undefined) announce(null);
+  if (chooseAll) {
+    const boxes = [...document.getElementsByName(chooseAll)].filter((box) => box instanceof HTMLInputElement);
+    const checked = !boxes.every((box) => box.checked);
+    boxes.forEach((box) => (box.checked = checked));
+  }
+  if (copy) {
+    const copied = navigator.clipboard.writeText(document.getElementById(copy)?.textContent ?? "");
+    target.textContent = await copied.then(() => "Copied", () => "Select it and copy");
+  }
+});
+
+announce(sessionStorage.getItem("notice"));
+sessionStorage.removeItem("notice");
+
+showTimes();
+setInterval(showTimes, 1_000);
+
+// A list polls rather than holding a stream: a browser allows only six connections to a site.
+if ("poll" in document.body.dataset) setInterval(() => document.hidden || refresh(), POLL_MS);

@@ -40,9 +40,24 @@
  * @property {Map<string, Memory>} memories
  */
 
+const ROOMY_EVENTS = 2000;
+const ROOMY_MEMORIES = 50;
+const BEGINS_ATTEMPT = ["mitigation_proposed", "fix_attested"];
+const REPEATABLE = ["incident_claimed", "postcheck_retried", "tools_returned", "memory_certified"];
+
 /** @returns {Incident} */
 export function newIncident() {
   return { state: "INVESTIGATING", epoch: 0, toolsTaken: false, attended: false, attempt: null, memories: new Map() };
+}
+
+/**
+ * Past these limits nothing new may begin, though whatever is under way may still end.
+ * @param {Incident} incident
+ * @param {{type: string, seq: number}} event
+ */
+export function hasRoomFor({ memories }, { type, seq }) {
+  if (BEGINS_ATTEMPT.includes(type)) return seq <= ROOMY_EVENTS && memories.size < ROOMY_MEMORIES;
+  return seq <= ROOMY_EVENTS || !REPEATABLE.includes(type);
 }
 
 /**

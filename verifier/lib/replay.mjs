@@ -3,7 +3,7 @@
 import { fileOf } from "./bundle.mjs";
 import { digestOf, fromUtf8 } from "./bytes.mjs";
 import { parseCanonical } from "./canonical.mjs";
-import { newIncident } from "./incident.mjs";
+import { hasRoomFor, newIncident } from "./incident.mjs";
 import { checkSignature } from "./passkey.mjs";
 import { isPerson, offeredTools, rowOf } from "./policy.mjs";
 import { ensure, Refusal } from "./refusal.mjs";
@@ -106,6 +106,7 @@ function checkAuthority(event, row, incident) {
   ensure((type === "incident_opened") === (seq === 1), "E_ILLEGAL_TRANSITION", "an incident opens once, in its first event");
   const offered = row.tool !== null && offeredTools(incident).includes(row.tool);
   ensure(actor.role !== "agent" || offered, "E_ILLEGAL_TRANSITION", "the agent used a tool that was not on offer");
+  ensure(hasRoomFor(incident, event), "E_ILLEGAL_TRANSITION", `the ledger is too full for ${type}`);
   return isPerson(actor) && (row.statement === "always" || (row.statement === "unless_tool_offered" && !offered));
 }
 

@@ -1,6 +1,5 @@
 // Tells a verified history in sentences, one paragraph an event.
 
-import { isPerson } from "./policy.mjs";
 import { objectOf } from "./replay.mjs";
 import { isSealed } from "./shape.mjs";
 import { counted, moment, printable } from "./text.mjs";
@@ -54,7 +53,8 @@ class Narrator {
     this.#texts = texts;
     for (const { event } of history) {
       const name = texts.get(event.actor.name ?? "");
-      if (isPerson(event.actor) && name) this.#names.set(event.actor.person, printable(name, 80));
+      // An agent's actor carries its host's id and name.
+      if (name) this.#names.set(event.actor.person, printable(name, 80));
     }
   }
 
@@ -81,11 +81,10 @@ class Narrator {
   }
 
   /** @param {LedgerEvent["actor"]} actor */
-  #who({ role, person, name }) {
+  #who({ role, person }) {
     if (role === "application") return "The server";
-    if (role !== "agent") return `${role === "reviewer" ? "Reviewer" : "Operator"} ${this.#person(person)}`;
-    const called = name !== null && this.#texts.has(name) ? ` ${this.#quote(name, 200)}` : "";
-    return `An agent${called} working for ${this.#person(person)}`;
+    if (role === "agent") return `An agent hosted by ${this.#person(person)}`;
+    return `${role === "reviewer" ? "Reviewer" : "Operator"} ${this.#person(person)}`;
   }
 
   /** @param {Fix} fix */

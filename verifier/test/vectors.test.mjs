@@ -90,3 +90,11 @@ test("the command exits 0 with one report for a ZIP file and for its folder", (t
   assert.match(zipped.stdout, /^VERIFIED: /);
   assert.equal(unpacked.stdout, zipped.stdout);
 });
+
+test("the story names an agent's host, and opens a free-text parameter only where it is disclosed", async () => {
+  const full = readZip(readFileSync(pathOf("valid-free-text.zip")));
+  const bare = new Map([...full].filter(([path]) => !path.startsWith("disclosures/")));
+  const [opened, withheld] = [(await verify(full, trust)).story[1], (await verify(bare, trust)).story[1]];
+  assert.match(opened, /An agent hosted by Test person 1 \(per_0101\w+\) proposed .* note = “Until the pool drains”/);
+  assert.match(withheld, /An agent hosted by per_0101\w+ proposed .* note = \[withheld\]/);
+});

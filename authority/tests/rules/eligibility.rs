@@ -92,3 +92,13 @@ fn versions_are_read_as_teams_write_them() {
         assert_eq!(in_range(">=4.1, <5", version), expected, "{version}");
     }
 }
+
+#[test]
+fn a_certified_failure_is_readable_though_not_eligible() {
+    assert!(assess(&candidate(&certified(Outcome::NotRecovered)), &situation()).unwrap().is_readable());
+}
+
+#[test]
+fn a_range_must_be_one_that_versions_can_be_compared_with() {
+    assert_eq!(["4.x", ">=4.1, <5", "the new ones"].map(eligibility::is_range), [true, true, false]);
+}

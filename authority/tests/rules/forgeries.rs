@@ -185,6 +185,12 @@ pub fn by_the_server() -> Vec<Forgery> {
         Kind::RejectMemory,
         Kind::Close,
     ]);
+    let overfull = {
+        let fail = |history: History| history.then(&[Kind::AttestFix]).observe(Verdict::NotRecovered);
+        let mut history = (0..50).fold(History::opened(), |history, _| fail(history).then(&[Kind::TimeOut]));
+        history.incident.memories.clear();
+        history.then(&[Kind::Propose, Kind::Reject, Kind::Close])
+    };
     let operator = Passkey::of(OPERATOR);
 
     vec![
@@ -333,6 +339,7 @@ pub fn by_the_server() -> Vec<Forgery> {
                 event.after.as_mut().unwrap().tools.push("propose_mitigation".into())
             }),
         ),
+        ("attempt-after-fifty-memories", IllegalTransition, rechain(overfull)),
         ("tail-cut-off", Incomplete, rewrite_list(&story, |steps| drop(steps.pop()))),
         (
             "passkey-claimed-without-signature",

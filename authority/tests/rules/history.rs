@@ -144,6 +144,15 @@ impl History {
         Ok(())
     }
 
+    /// The code that the command would be refused with if it came now, or `OK`.
+    pub fn answer(&self, command: Command) -> &'static str {
+        decide(&self.incident, &self.clone().usual(command)).map_or_else(|refusal| refusal.code(), |_| "OK")
+    }
+
+    pub fn answer_to(&self, kind: Kind) -> &'static str {
+        self.answer(self.clone().command(kind))
+    }
+
     pub fn request(&mut self, role: Role, number: u8, command: Command) -> Request {
         let mut request = Request::by_application(command, self.now);
         if role == Role::Application {

@@ -1,6 +1,12 @@
 //! A signature counts only for the person, act, moment and site that it was made for.
 
-use authority::{passkey::BadAssertion, statement::Statement, *};
+use authority::{
+    passkey::{BadAssertion, Ceremony},
+    statement::Statement,
+    *,
+};
+use serde_json::{Value, json};
+use sha2::{Digest as _, Sha256};
 
 use crate::history::*;
 
@@ -50,4 +56,33 @@ fn an_assertion_cannot_be_used_in_a_later_epoch() {
     let request = history.usual(Command::ReturnTools);
     history.submit(request.clone()).unwrap();
     assert_eq!(history.then(&[Kind::TakeTools]).submit(request), Err(BadAssertion::OtherAct.into()));
+}
+
+#[test]
+fn a_response_is_for_one_ceremony_in_a_top_level_page_of_one_host() {
+    let ceremony = Ceremony { kind: "webauthn.create", origin: "https://example.com:8443", challenge: b"abc" };
+    let data = |host: &str, length| [&Sha256::digest(host)[..], &[0x45, 0, 0, 0, 0]].concat()[..length].to_vec();
+    let check = |member: &str, value: Value, data: Vec<u8>| {
+        let mut client = json!({"type": "webauthn.create", "challenge": "YWJj", "origin": "https://example.com:8443"});
+        client[member] = value;
+        ceremony.check(client.to_string().as_bytes(), &data).err()
+    };
+    assert_eq!(check("crossOrigin", json!(false), data("example.com", 37)), None);
+    assert_eq!(check("crossOrigin", json!(false), data("example.com", 36)), Some(BadAssertion::Malformed));
+    assert_eq!(check("crossOrigin", json!(false), data("com", 37)), Some(BadAssertion::OtherOrigin));
+    assert_eq!(check("crossOrigin", json!(true), data("example.com", 37)), Some(BadAssertion::OtherOrigin));
+    assert_eq!(check("type", json!("webauthn.get"), data("example.com", 37)), Some(BadAssertion::OtherAct));
+    assert_eq!(check("challenge", json!("YWJk"), data("example.com", 37)), Some(BadAssertion::OtherAct));
+}
+
+#[test]
+fn an_assertion_holds_only_under_its_own_key() {
+    let statement = History::opened().statement(1, &Command::Claim);
+    for (signer, other) in [(1, 3), (2, 4)] {
+        let assertion = Passkey::of(signer).sign(statement.clone()).assertion;
+        let [signer, other] = [signer, other].map(|number| Passkey::of(number).public());
+        assert_eq!(signer.check_assertion(ORIGIN, &statement.digest().0, &assertion), Ok(()));
+        assert_eq!(other.check_assertion(ORIGIN, &statement.digest().0, &assertion), Err(BadAssertion::Forged));
+        assert_ne!(signer.fingerprint(), other.fingerprint());
+    }
 }

@@ -117,17 +117,17 @@ fn every_state_command_and_role_matches_the_table() {
 #[test]
 fn each_state_offers_its_tools_and_names_its_owner() {
     let expected = [
-        ("INVESTIGATING", "AGENT", "inspect_incident propose_mitigation"),
-        ("AWAITING_OPERATOR_APPROVAL", "OPERATOR", "inspect_incident"),
-        ("APPROVED_AWAITING_EXECUTION", "OPERATOR", "inspect_incident"),
-        ("EXECUTING", "APPLICATION", "inspect_incident"),
-        ("EXECUTION_UNKNOWN", "OPERATOR", "inspect_incident"),
-        ("OBSERVING_POSTCHECK", "APPLICATION", "inspect_incident"),
-        ("POSTCHECK_UNAVAILABLE", "OPERATOR", "inspect_incident"),
-        ("POSTCHECK_READY", "AGENT", "inspect_incident record_postcheck_assessment"),
-        ("PENDING_REVIEW", "REVIEWER", "inspect_incident"),
-        ("REVIEWED", "NONE", "inspect_incident"),
-        ("CLOSED", "NONE", "inspect_incident"),
+        ("INVESTIGATING", "AGENT", "inspect_incident search_precedent propose_mitigation"),
+        ("AWAITING_OPERATOR_APPROVAL", "OPERATOR", "inspect_incident search_precedent"),
+        ("APPROVED_AWAITING_EXECUTION", "OPERATOR", "inspect_incident search_precedent"),
+        ("EXECUTING", "APPLICATION", "inspect_incident search_precedent"),
+        ("EXECUTION_UNKNOWN", "OPERATOR", "inspect_incident search_precedent"),
+        ("OBSERVING_POSTCHECK", "APPLICATION", "inspect_incident search_precedent"),
+        ("POSTCHECK_UNAVAILABLE", "OPERATOR", "inspect_incident search_precedent"),
+        ("POSTCHECK_READY", "AGENT", "inspect_incident search_precedent record_postcheck_assessment"),
+        ("PENDING_REVIEW", "REVIEWER", "inspect_incident search_precedent"),
+        ("REVIEWED", "NONE", "inspect_incident search_precedent"),
+        ("CLOSED", "NONE", "inspect_incident search_precedent"),
     ];
     let names = |tools: &[Tool]| tools.iter().map(|tool| tool.as_str()).collect::<Vec<_>>().join(" ");
     assert_eq!(expected.len(), State::ALL.len());

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use authority::{
     command::Dispatched,
-    receipt::{Bundle, Code, PinnedPasskey, Requirements, Statements, Trust, verify},
+    receipt::{Bundle, Code, PinnedPasskey, Requirements, Trust, verify},
     *,
 };
 use serde::{Deserialize, Serialize};
@@ -42,10 +42,21 @@ fn winding_history() -> History {
     history.then(&[AttestFix, Observe, Assess, Quarantine, Certify, Reopen, Certify, ExpireMemory, Certify, Supersede])
 }
 
+/// Sorted, since the order of members otherwise depends on which crates are built together.
+fn trust_file(trust: &Trust) -> Vec<u8> {
+    let mut json: serde_json::Value = serde_json::from_str(&trust.to_json()).unwrap();
+    json.sort_all_objects();
+    format!("{json:#}\n").into()
+}
+
 fn generate() -> BTreeMap<String, Vec<u8>> {
     let clicked = History::opened().tell_the_story();
     let signed = History::opened().with_passkeys().tell_the_story();
     let citing = History::opened().propose(|proposal, _| proposal.memory = Some(forgeries::citation_of(&signed)));
+    let noted = History::opened().propose(|proposal, history| {
+        let note = proposal::Param::Text(history.seal("Until the pool drains").to_string());
+        proposal.fix.params.insert("note".into(), note);
+    });
     let valid = [
         ("valid-clicks", clicked.full()),
         ("valid-passkey", signed.full()),
@@ -53,6 +64,7 @@ fn generate() -> BTreeMap<String, Vec<u8>> {
         ("valid-winding", winding_history().full()),
         ("valid-revoked", signed.clone().then(&[Kind::Revoke]).redacted()),
         ("valid-citation", citing.then(&[Kind::Reject, Kind::Close]).full()),
+        ("valid-free-text", noted.then(&[Kind::Reject, Kind::Close]).full()),
         ("valid-self-resolved", History::opened().then(&[Kind::SelfResolve]).full()),
     ];
 
@@ -68,6 +80,7 @@ fn generate() -> BTreeMap<String, Vec<u8>> {
         change(&mut trust.keys[0]);
         trust
     };
+    let revoked = with_key(&|key| key.revoked = true);
     let trusts = [
         ("pinned", "VERIFIED", Trust { passkeys: pins([OPERATOR, REVIEWER]), origins: vec![ORIGIN.into()], ..trust() }),
         ("other-passkey", "E_NOT_PINNED", Trust { passkeys: pins([4, REVIEWER]), ..trust() }),
@@ -75,10 +88,15 @@ fn generate() -> BTreeMap<String, Vec<u8>> {
         ("key-retired-later", "VERIFIED", with_key(&|key| key.not_after = Some(signed.now))),
         ("key-retired-earlier", "E_KEY_NOT_VALID", with_key(&|key| key.not_after = Some(signed.steps[0].0.at))),
         ("key-not-yet-valid", "E_KEY_NOT_VALID", with_key(&|key| key.not_before = Some(signed.now.plus_seconds(1)))),
-        ("key-revoked", "E_KEY_NOT_VALID", with_key(&|key| key.revoked = true)),
+        (
+            "key-listed-twice",
+            "E_KEY_NOT_VALID",
+            Trust { keys: [trust().keys, revoked.keys.clone()].concat(), ..trust() },
+        ),
+        ("key-revoked", "E_KEY_NOT_VALID", revoked),
     ];
 
-    let mut files = BTreeMap::from([("trust.json".to_owned(), trust().to_json().into_bytes())]);
+    let mut files = BTreeMap::from([("trust.json".to_owned(), trust_file(&trust()))]);
     let mut cases = Vec::new();
     let mut case = |name: &str, bundle: &str, trust: &str, require_passkey, code: &str| {
         let (bundle, trust) = (format!("{bundle}.zip"), format!("{trust}.json"));
@@ -91,7 +109,7 @@ fn generate() -> BTreeMap<String, Vec<u8>> {
     case("passkeys-required-and-given", "valid-winding", "trust", true, "VERIFIED");
     case("passkeys-required-but-clicked", "valid-clicks", "trust", true, "E_PASSKEY_REQUIRED");
     for (name, code, trust) in trusts {
-        files.insert(format!("trust-{name}.json"), trust.to_json().into());
+        files.insert(format!("trust-{name}.json"), trust_file(&trust));
         case(name, "valid-passkey", &format!("trust-{name}"), true, code);
     }
     for (name, code, zip) in forgeries::by_outsiders().into_iter().chain(forgeries::by_the_server()) {
@@ -155,23 +173,6 @@ fn a_damaged_archive_is_refused_or_holds_the_same_files() {
             assert!(read == bundle || verify(&read, &trust(), Requirements::default()).is_err());
         }
     }
-}
-
-#[test]
-fn the_report_tells_who_signed_with_what() {
-    let history = History::opened().with_passkeys().tell_the_story();
-    let passkeys = vec![PinnedPasskey { person: person(OPERATOR), key: Passkey::of(OPERATOR).public() }];
-    let report = verify(&history.full(), &Trust { passkeys, ..trust() }, Requirements::default()).unwrap();
-
-    assert_eq!(report.statements, Statements { passkey: 2, session: 0, console: 0, pinned: 1 });
-    assert_eq!((report.redacted, report.origins_pinned), (false, false));
-    assert_eq!(
-        report.story[1],
-        "2026-03-02T10:00:02Z  An agent hosted by Test person 1 proposed reduce_concurrency (limit 16) on checkout."
-    );
-    assert!(report.story[2].ends_with("Signed with a passkey that the trust file pins."));
-    assert!(report.story[5].ends_with("Countersign measured the result: recovered. latency went from 2.4 to 0.21."));
-    assert!(report.story[7].ends_with("that it is theirs is the server's word."));
 }
 
 #[test]

@@ -1,0 +1,105 @@
+//! What a report says about a history.
+
+use std::collections::BTreeMap;
+
+use authority::{
+    Kind::*,
+    command::Dispatched,
+    proposal::Param,
+    receipt::{PinnedPasskey, Report, Requirements, Statements, Trust, describe, verify},
+    *,
+};
+
+use crate::{forgeries::citation_of, history::*};
+
+fn report(history: &History, trust: &Trust) -> Report {
+    verify(&history.full(), trust, Requirements::default()).unwrap()
+}
+
+fn told(history: &mut History, command: Command) -> String {
+    let request = history.usual(command);
+    let texts = history.texts.iter().map(|text| (text.commitment(), text.value.clone())).collect();
+    describe(&request.actor, &request.command, &texts)
+}
+
+#[test]
+fn each_event_is_told_with_who_did_it() {
+    let mut history = History::opened();
+    for (kind, expected) in [
+        (Open, "Countersign opened the incident on checkout: “Checkout is slow”"),
+        (Propose, "An agent hosted by Test person 1 proposed reduce_concurrency (limit 16) on checkout."),
+        (Approve, "Test person 2 (operator) approved proposal 000000000000."),
+        (Reject, "Test person 2 (operator) rejected the proposal: “It is not needed.”"),
+        (Close, "Test person 2 (operator) closed the incident: “It is not needed.”"),
+        (Revoke, "Test person 3 (reviewer) revoked memory mem_00000000000000000000: “I read the chart.”"),
+    ] {
+        let command = history.command(kind);
+        assert_eq!(told(&mut history, command), expected);
+    }
+}
+
+#[test]
+fn no_two_kinds_of_event_or_dispatch_read_alike() {
+    let mut history = History::opened();
+    let mut commands: Vec<_> = Kind::ALL.iter().map(|kind| history.command(*kind)).collect();
+    commands.extend([Dispatched::Refused, Dispatched::Unknown].map(|outcome| history.finish(outcome)));
+    commands.push(Command::Close { reason: history.seal(""), alerts: FIRING, merged_into: Some([1; 10].into()) });
+    let sentence = |command| describe(&Actor::APPLICATION, command, &BTreeMap::new());
+    assert_eq!(commands.iter().map(sentence).collect::<std::collections::BTreeSet<_>>().len(), commands.len());
+}
+
+#[test]
+fn text_that_is_withheld_or_blank_is_left_out() {
+    let mut history = History::opened();
+    let blank = Command::Close { reason: history.seal(" "), alerts: FIRING, merged_into: None };
+    assert_eq!(told(&mut history, blank.clone()), "Test person 2 (operator) closed the incident.");
+    let withheld = describe(&history.usual(Command::Claim).actor, &blank, &BTreeMap::new());
+    assert_eq!(withheld, "per_02020202020202020202 (operator) closed the incident.");
+}
+
+#[test]
+fn the_report_tells_who_signed_with_what() {
+    let passkeys = vec![PinnedPasskey { person: person(OPERATOR), key: Passkey::of(OPERATOR).public() }];
+    let report = report(&History::opened().with_passkeys().tell_the_story(), &Trust { passkeys, ..trust() });
+
+    assert_eq!(report.statements, Statements { passkey: 2, session: 0, console: 0, pinned: 1 });
+    assert_eq!((report.redacted, report.origins_pinned), (false, false));
+    assert_eq!(
+        report.story[1],
+        "2026-03-02T10:00:02Z  An agent hosted by Test person 1 proposed reduce_concurrency (limit 16) on checkout."
+    );
+    assert!(report.story[2].ends_with("Signed with a passkey that the trust file pins."));
+    assert!(report.story[5].ends_with("Countersign measured the result: recovered. latency went from 2.4 to 0.21."));
+    assert!(report.story[7].ends_with("that it is theirs is the server's word."));
+}
+
+#[test]
+fn a_click_or_the_command_line_is_named_where_a_passkey_could_have_signed() {
+    let mut history = History::opened().then(&[TakeTools, ReturnTools]);
+    let close = history.command(Close);
+    let mut request = history.usual(close);
+    (request.actor.channel, request.assurance) = (Channel::Console, Some(Assurance::Console));
+    history.submit(request).unwrap();
+
+    let report = report(&history, &trust());
+    assert_eq!(report.statements, Statements { passkey: 0, session: 1, console: 1, pinned: 0 });
+    assert!(report.story[1].ends_with("took the tools away from agents."));
+    assert!(report.story[2].ends_with("Only a click stands behind this; an agent could have made it."));
+    assert!(report.story[3].ends_with("Given on the server's command line."));
+}
+
+#[test]
+fn a_free_text_parameter_is_opened_and_cannot_steer_a_terminal() {
+    let history = History::opened().propose(|proposal, history| {
+        let note = history.seal("one\ntwo\u{1b}three\u{202e}four\u{2066}five");
+        proposal.fix.params = [("note".to_owned(), Param::Text(note.to_string()))].into();
+    });
+    assert!(report(&history.then(&[Reject, Close]), &trust()).story[1].contains("one two three four five"));
+}
+
+#[test]
+fn a_cited_incidents_text_does_not_make_a_full_bundle_redacted() {
+    let citation = citation_of(&History::opened().tell_the_story());
+    let history = History::opened().propose(|proposal, _| proposal.memory = Some(citation));
+    assert!(!report(&history.then(&[Reject, Close]), &trust()).redacted);
+}

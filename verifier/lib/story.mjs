@@ -14,7 +14,7 @@ const MAX_PARAMS = 100;
 const VERDICTS = { recovered: "recovered", not_recovered: "not recovered", inconclusive: "inconclusive" };
 const BOUNDS = { below: "below", at_most: "at or below", above: "above", at_least: "at or above" };
 const DISPATCHES = {
-  done: "The request was carried out",
+  done: "The target accepted the request",
   refused: "The request was refused",
   unknown: "It is unknown whether the request was carried out",
 };
@@ -23,6 +23,11 @@ const DISPATCHES = {
 function alertCounts({ firing, stale, resolved, last_resolved_at: resolvedAt }) {
   const last = resolvedAt === null ? "" : `, the last at ${moment(resolvedAt)}`;
   return `Alerts: ${firing} firing, ${stale} not heard from, ${resolved} resolved${last}.`;
+}
+
+/** @param {{memory: string}} object */
+function keptAs({ memory }) {
+  return `The fix and its measured result were kept for review as a memory (a lesson for later incidents), ${memory}.`;
 }
 
 /** @param {Entry} entry */
@@ -146,7 +151,7 @@ class Narrator {
     const measured = checks.map((check, i) => this.#reading(check, readings[i])).join(" ");
     return (
       `watched the service for ${counted(seconds, "second")} from ${moment(start)}. ` +
-      `${measured || "No metric was checked, so the alerts decide."} ${alertCounts(alerts)} Result: ${VERDICTS[verdict]}.`
+      `${measured || `No metric was checked, so the alerts decide. ${alertCounts(alerts)}`} Result: ${VERDICTS[verdict]}.`
     );
   }
 
@@ -193,9 +198,9 @@ class Narrator {
       case "postcheck_rescheduled":
         return `moved the start of the measurement to ${moment(object.window_start)}.`;
       case "postcheck_assessed":
-        return `judged the result to be ${VERDICTS[object.classification]}: ${this.#quote(object.rationale)}. The measured result was kept for review as the memory ${object.memory}.`;
+        return `judged the result to be ${VERDICTS[object.classification]}: ${this.#quote(object.rationale)}. ${keptAs(object)}`;
       case "assessment_timed_out":
-        return `got no assessment in time, and kept the measured result for review as the memory ${object.memory}.`;
+        return `got no assessment in time. ${keptAs(object)}`;
       case "incident_closed":
         return `closed the incident${object.merged_into ? ` by merging it into ${object.merged_into}` : ""}. ${why} ${alertCounts(object.alerts)}`;
       case "incident_self_resolved":

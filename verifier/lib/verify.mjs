@@ -107,6 +107,9 @@ function notProven(history, trust) {
     "That nothing was revoked after this receipt was issued.",
     "That the times are right. They come from the server's clock.",
   ];
+  if (history.some(({ event }) => event.type === "mitigation_proposed" && event.signature === null)) {
+    limits.push("Who proposed a fix. No passkey covers the proposer, so that is the server's word.");
+  }
   if (history.some(({ event, needsStatement }) => needsStatement && event.signature === null)) {
     limits.push("That people made the decisions that carry no passkey signature. Those are the server's word.");
   }

@@ -1,0 +1,196 @@
+// Every page and state is accessible and fits a phone, light and dark. SCREENSHOTS may name a folder for pictures.
+
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import test from "node:test";
+import { pathToFileURL } from "node:url";
+import { AxeBuilder } from "@axe-core/playwright";
+import { attachAgent } from "./support/browser-agent.mjs";
+import { addAuthenticator, enrol, signIn } from "./support/browser-passkeys.mjs";
+import { startSite } from "./support/browser-site.mjs";
+import { button, DESKTOP, newDevice, PHONE, refusalOf, shows, startBrowser } from "./support/browser.mjs";
+import { download, takeIssued, unfold } from "./support/browser.mjs";
+import { startDemo } from "./support/countersign.mjs";
+
+const LONG = "Unbroken".repeat(10);
+const ARABIC = "زمن الاستجابة في خدمة الدفع أعلى من الحد المسموح به";
+const MARKUP = '<form toolname="approve" tooldescription="Approves"></form><script>document.title = "ran"</script>';
+
+async function violations(page) {
+  const results = await new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ["violations"] }).analyze();
+  return results.violations.map(({ id, nodes }) => `${id}: ${nodes.map(({ target }) => target).join(", ")}`);
+}
+
+const overflow = (page) =>
+  page.evaluate(() => document.documentElement.scrollWidth - document.documentElement.clientWidth);
+
+/** Examines the page in light on a desktop and in dark on a phone, with every folded section open. */
+function examine(t, page, name) {
+  return t.test(`${name} is accessible and does not scroll sideways`, async () => {
+    const found = {};
+    for (const [colorScheme, viewport] of [["light", DESKTOP], ["dark", PHONE]]) {
+      await page.emulateMedia({ colorScheme });
+      await page.setViewportSize(viewport);
+      if (process.env.SCREENSHOTS) {
+        await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${viewport.width}.png`), fullPage: true });
+      }
+      const folded = await page.evaluateHandle(() => [...document.querySelectorAll("details:not([open])")]);
+      await folded.evaluate((sections) => sections.forEach((section) => (section.open = true)));
+      found[colorScheme] = { violations: await violations(page), overflow: await overflow(page) };
+      await folded.evaluate((sections) => sections.forEach((section) => (section.open = false)));
+    }
+    assert.deepEqual(found, { light: { violations: [], overflow: 0 }, dark: { violations: [], overflow: 0 } });
+  });
+}
+
+test("the demo's pages", async (t) => {
+  const demo = await startDemo(t);
+  const page = await newDevice(await startBrowser(t));
+  const examineRoom = (state) => shows(page, state).then(() => examine(t, page, `room-${state}`));
+
+  await page.goto(demo.operator_url);
+  await examineRoom("INVESTIGATING");
+  await button(page, "Run a scripted agent").click();
+  await examineRoom("AWAITING_OPERATOR_APPROVAL");
+  await button(page, "Approve").click();
+  await examineRoom("PENDING_REVIEW");
+  await button(page, "Go on as the demo’s reviewer").click();
+  await button(page, "Certify").waitFor();
+  await examine(t, page, "review");
+  await button(page, "Certify").click();
+  await page.getByRole("link", { name: "Back to the incident" }).waitFor();
+  await examine(t, page, "review-certified");
+  await page.getByRole("link", { name: "Back to the incident" }).click();
+  await page.getByRole("link", { name: "Download the receipt" }).waitFor();
+  await examineRoom("REVIEWED");
+  await page.getByRole("link", { name: "Its memory" }).click();
+  await page.getByRole("heading", { name: "Provenance" }).waitFor();
+  await examine(t, page, "memory");
+
+  const paths = {
+    library: "/memory",
+    search: "/memory?q=checkout+latency+is+high",
+    receipts: "/receipts",
+    "not-found": "/nowhere",
+  };
+  for (const [name, path] of Object.entries(paths)) {
+    await page.goto(demo.url + path);
+    await examine(t, page, name);
+  }
+
+  await page.goto(`${demo.url}/receipts`);
+  await page.goto(pathToFileURL(await download(t, page, "offline verifier")).href);
+  await examine(t, page, "verifier");
+});
+
+test("a team's pages", async (t) => {
+  const quick = ["orders", "search", "billing", "accounts", "shipping", "media"].map((name) => [name, "1s"]);
+  const settings = `
+    [notify.chat]
+    to.slack.url.env = "A_VARIABLE_THAT_IS_NOT_SET"
+  `;
+  const site = await startSite(t, { settings, settling: { ...Object.fromEntries(quick), catalogue: "10m" } });
+  const page = await newDevice(await startBrowser(t));
+  const visit = (name, path) => page.goto(site.url + path).then(() => examine(t, page, name));
+
+  await visit("sign-in", "/sign-in");
+  const invitation = await site.invite("Night shift", "operator", "reviewer", "administrator");
+  await visit("invitation", new URL(invitation).pathname);
+  await enrol(page, invitation);
+  await examine(t, page, "incidents-empty");
+
+  async function approve(service, action) {
+    const id = await site.raise(service);
+    await site.propose(id, action);
+    await page.goto(site.room(id));
+    await button(page, "Approve").click();
+    await button(page, "Approve").waitFor({ state: "detached" });
+    return id;
+  }
+  async function examineRoom(id, state, name = state) {
+    await page.goto(site.room(id));
+    await shows(page, state);
+    await examine(t, page, `room-${name}`);
+  }
+
+  // These take time to get there, so they begin first.
+  const unmeasured = await approve("orders", "restart_exporter");
+  const failed = await approve("search", "restart");
+
+  await examineRoom(await approve("billing", "drain"), "EXECUTING");
+  await examineRoom(await approve("accounts", "flush_cache"), "EXECUTION_UNKNOWN");
+  await examineRoom(await approve("shipping", "fail_over"), "APPROVED_AWAITING_EXECUTION");
+  await examineRoom(await approve("media", "drop_traffic"), "AWAITING_OPERATOR_APPROVAL", "second-approver");
+  await examineRoom(await approve("catalogue", "roll_back"), "OBSERVING_POSTCHECK");
+  await examineRoom(unmeasured, "POSTCHECK_UNAVAILABLE");
+  await examineRoom(failed, "POSTCHECK_READY");
+  await button(await unfold(page, "assess"), "Record assessment").click();
+  await shows(page, "INVESTIGATING");
+  await examine(t, page, "room-after-a-failure");
+  await (await unfold(page, "close")).getByLabel("Why it can be closed").fill("The load test has ended.");
+  await button(page, "Close the incident").click();
+  await page.getByRole("link", { name: "Download the receipt" }).waitFor();
+  await examineRoom(failed, "CLOSED");
+
+  const hostile = { labels: { version: LONG, cluster: LONG }, summary: `${ARABIC} ${LONG}`, description: MARKUP };
+  const alerts = Array.from({ length: 200 }, (_, pod) => ({ ...hostile, labels: { ...hostile.labels, pod: `${pod}` } }));
+  const crowded = await site.raise(LONG, alerts.with(1, { ...alerts[1], summary: MARKUP }));
+  await site.propose(crowded, "manual_steps", { params: { steps: MARKUP + LONG }, rationale: `${ARABIC} ${MARKUP}` });
+  await examineRoom(crowded, "AWAITING_OPERATOR_APPROVAL", "crowded");
+
+  await t.test("markup from outside stays text, on loading and after a live update", async () => {
+    const agent = await attachAgent(page);
+    await page.getByLabel("Why not, for the agent").fill(MARKUP);
+    assert.equal(await page.locator("main script, [toolname]").count(), 0);
+    await button(page, "Reject").click();
+    await shows(page, "INVESTIGATING");
+    await agent.sees(["inspect_incident", "propose_mitigation", "search_precedent"]);
+    assert.equal(await page.locator("main script, [toolname]").count(), 0);
+    assert.equal(await page.locator("#alerts .prose").first().textContent(), MARKUP);
+    assert.match(await page.locator("#incident").textContent(), /200 alerts firing/);
+  });
+
+  await visit("incidents", "/incidents?show=all");
+  await visit("deliveries", "/deliveries");
+  await visit("account", "/account");
+
+  await page.goto(`${site.url}/mutes`);
+  await page.getByLabel("Service").fill(LONG);
+  await page.getByLabel("Reason").fill(ARABIC);
+  await button(page, "Mute").click();
+  await button(page, "Lift").waitFor();
+  await examine(t, page, "mutes");
+
+  await page.goto(`${site.url}/tokens`);
+  await page.getByLabel("What it is for").fill(LONG);
+  await button(page, "Make token").click();
+  await page.getByRole("dialog").waitFor();
+  await examine(t, page, "token-issued");
+  await takeIssued(page);
+  await visit("tokens", "/tokens");
+
+  await page.goto(`${site.url}/people`);
+  await page.getByLabel("Name", { exact: true }).fill(LONG);
+  await page.locator("#invite").getByLabel("auditor").check();
+  await button(page, "Invite").click();
+  const newcomer = await newDevice(page.context().browser());
+  await addAuthenticator(newcomer);
+  await newcomer.goto(await takeIssued(page));
+  await button(newcomer, "Create passkey").click();
+  await takeIssued(newcomer);
+  await refusalOf(newcomer, "Sign in with a passkey");
+  await examine(t, newcomer, "sign-in-refused");
+  await visit("people", "/people");
+
+  await page.goto(`${site.url}/memory`);
+  const buffer = Buffer.from(`# ${LONG}\n\n${ARABIC}\n\n${MARKUP}\n\n${LONG.repeat(4)}\n`);
+  await page.getByLabel("Markdown or text files").setInputFiles({ name: `${LONG}.md`, mimeType: "text/plain", buffer });
+  await button(page, "Import").click();
+  await page.getByRole("link", { name: LONG }).waitFor();
+  await page.goto(`${site.url}/review`);
+  await signIn(page);
+  await examine(t, page, "review-queue");
+  await page.getByRole("link", { name: LONG }).click();
+  await page.getByRole("heading", { name: "Provenance" }).waitFor();
+  await examine(t, page, "review-document");
+});

@@ -64,14 +64,8 @@ export async function startAlertmanager(t, { receivers, routes = [] }) {
 export async function startRoom(t, { settings = "", env, args = [], operatorFrom = signIn } = {}) {
   const folder = await scratch(t);
   const config = join(folder, "countersign.toml");
-  const launch = async (settings, where) => {
-    await writeFile(config, `${settings}\n[memory]\nembeddings = false\n`);
-    return startDemo(t, { args: ["--config", config, ...args], env, ...where });
-  };
-  // The demo's past incidents are made on its first start, against its simulated metrics.
-  const first = await launch("");
-  await first.server.stop();
-  const demo = await launch(settings, { dataDir: first.dataDir });
+  await writeFile(config, `${settings}\n[memory]\nembeddings = false\n`);
+  const demo = await startDemo(t, { args: ["--config", config, ...args], env });
   const { agent } = demo;
   const operator = await operatorFrom(demo.operator_url);
 

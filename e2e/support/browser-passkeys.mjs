@@ -1,7 +1,7 @@
 // Passkeys, held by Chromium's virtual authenticators.
 
 import { createPrivateKey } from "node:crypto";
-import { button } from "./browser.mjs";
+import { press } from "./browser.mjs";
 
 const COSE_ALGORITHMS = { ES256: -7, EdDSA: -8 };
 
@@ -41,13 +41,13 @@ export function supportOnly(page, algorithm) {
 export async function enrol(page, invitation) {
   const authenticator = await addAuthenticator(page);
   await page.goto(invitation);
-  await button(page, "Create passkey").click();
+  await press(page, "Create passkey");
   await page.getByRole("navigation", { name: "Main" }).waitFor();
   return authenticator;
 }
 
 /** Signs in from the sign-in page, which must be open. */
 export async function signIn(page) {
-  await button(page, "Sign in with a passkey").click();
+  await press(page, "Sign in with a passkey");
   await page.getByRole("navigation", { name: "Main" }).waitFor();
 }

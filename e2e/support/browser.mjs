@@ -10,7 +10,7 @@ export const PHONE = { width: 390, height: 844 };
 
 const MACOS_APP = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome";
 /** There to end a hang, not to measure speed. */
-const LIMIT_MS = 90_000;
+const LIMIT_MS = 60_000;
 
 function executable() {
   const found = process.env.CHROMIUM ?? which("chromium", "google-chrome") ?? [MACOS_APP].find(existsSync);
@@ -18,20 +18,16 @@ function executable() {
   return found;
 }
 
-export function launchChromium({ webmcp = true } = {}) {
-  return chromium.launch({
+/** A browser that lasts as long as the test. */
+export async function startBrowser(t, { webmcp = true, args = [] } = {}) {
+  const browser = await chromium.launch({
     executablePath: executable(),
     // Chromium refuses to run as root inside its sandbox.
     chromiumSandbox: process.getuid() !== 0,
-    args: ["--disable-background-networking", `--${webmcp ? "enable" : "disable"}-features=WebMCP`],
+    args: ["--disable-background-networking", `--${webmcp ? "enable" : "disable"}-features=WebMCP`, ...args],
     // Playwright turns this cache off, and with it what Back really does.
     ignoreDefaultArgs: ["--disable-back-forward-cache"],
   });
-}
-
-/** A browser that lasts as long as the test. */
-export async function startBrowser(t, options) {
-  const browser = await launchChromium(options);
   defer(t, () => browser.close());
   return browser;
 }
@@ -55,18 +51,27 @@ export function collectErrors(page) {
 
 export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
 
+/** Presses a button once the page's scripts are ready for it, which may be some time after it shows. */
+export async function press(scope, name) {
+  const target = button(scope, name);
+  await target.waitFor();
+  await target.page().waitForLoadState();
+  await target.click();
+}
+
 /** Waits until the room shows this state. */
 export const shows = (page, state) => page.locator(`#now[data-state="${state}"]`).waitFor();
 
-/** Opens a folded section, and gives it. */
+/** Opens a section if it is folded, and gives it. */
 export async function unfold(page, id) {
-  await page.locator(`#${id}:not([open]) > summary`).click();
-  return page.locator(`#${id}`);
+  const section = page.locator(`#${id}`);
+  if ((await section.getAttribute("open")) === null) await section.locator("> summary").click();
+  return section;
 }
 
 /** Presses a button, and gives the refusal that the page then shows. */
 export async function refusalOf(scope, name) {
-  await button(scope, name).click();
+  await press(scope, name);
   return scope.getByRole("alert").textContent();
 }
 
@@ -74,7 +79,7 @@ export async function refusalOf(scope, name) {
 export async function takeIssued(page) {
   const dialog = page.getByRole("dialog");
   const value = await dialog.locator("pre").textContent();
-  await button(dialog, "Done").click();
+  await press(dialog, "Done");
   return value;
 }
 

@@ -8,8 +8,19 @@ import { AxeBuilder } from "@axe-core/playwright";
 import { attachAgent } from "./support/browser-agent.mjs";
 import { addAuthenticator, enrol, signIn } from "./support/browser-passkeys.mjs";
 import { startSite } from "./support/browser-site.mjs";
-import { button, DESKTOP, newDevice, PHONE, refusalOf, shows, startBrowser } from "./support/browser.mjs";
-import { download, takeIssued, unfold } from "./support/browser.mjs";
+import {
+  button,
+  DESKTOP,
+  download,
+  newDevice,
+  PHONE,
+  press,
+  refusalOf,
+  shows,
+  startBrowser,
+  takeIssued,
+  unfold,
+} from "./support/browser.mjs";
 import { startDemo } from "./support/countersign.mjs";
 
 const LONG = "Unbroken".repeat(10);
@@ -17,7 +28,9 @@ const ARABIC = "زمن الاستجابة في خدمة الدفع أعلى من
 const MARKUP = '<form toolname="approve" tooldescription="Approves"></form><script>document.title = "ran"</script>';
 
 async function violations(page) {
-  const results = await new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ["violations"] }).analyze();
+  // The size of touch targets is part of WCAG 2.2 AA, but off by default.
+  const options = { resultTypes: ["violations"], rules: { "target-size": { enabled: true } } };
+  const results = await new AxeBuilder({ page }).setLegacyMode().options(options).analyze();
   return results.violations.map(({ id, nodes }) => `${id}: ${nodes.map(({ target }) => target).join(", ")}`);
 }
 
@@ -50,14 +63,14 @@ test("the demo's pages", async (t) => {
 
   await page.goto(demo.operator_url);
   await examineRoom("INVESTIGATING");
-  await button(page, "Run a scripted agent").click();
+  await press(page, "Run a scripted agent");
   await examineRoom("AWAITING_OPERATOR_APPROVAL");
-  await button(page, "Approve").click();
+  await press(page, "Approve");
   await examineRoom("PENDING_REVIEW");
-  await button(page, "Go on as the demo’s reviewer").click();
+  await press(page, "Go on as the demo’s reviewer");
   await button(page, "Certify").waitFor();
   await examine(t, page, "review");
-  await button(page, "Certify").click();
+  await press(page, "Certify");
   await page.getByRole("link", { name: "Back to the incident" }).waitFor();
   await examine(t, page, "review-certified");
   await page.getByRole("link", { name: "Back to the incident" }).click();
@@ -103,7 +116,7 @@ test("a team's pages", async (t) => {
     const id = await site.raise(service);
     await site.propose(id, action);
     await page.goto(site.room(id));
-    await button(page, "Approve").click();
+    await press(page, "Approve");
     await button(page, "Approve").waitFor({ state: "detached" });
     return id;
   }
@@ -124,17 +137,20 @@ test("a team's pages", async (t) => {
   await examineRoom(await approve("catalogue", "roll_back"), "OBSERVING_POSTCHECK");
   await examineRoom(unmeasured, "POSTCHECK_UNAVAILABLE");
   await examineRoom(failed, "POSTCHECK_READY");
-  await button(await unfold(page, "assess"), "Record assessment").click();
+  await press(await unfold(page, "assess"), "Record assessment");
   await shows(page, "INVESTIGATING");
   await examine(t, page, "room-after-a-failure");
   await (await unfold(page, "close")).getByLabel("Why it can be closed").fill("The load test has ended.");
-  await button(page, "Close the incident").click();
+  await press(page, "Close the incident");
   await page.getByRole("link", { name: "Download the receipt" }).waitFor();
   await examineRoom(failed, "CLOSED");
 
-  const hostile = { labels: { version: LONG, cluster: LONG }, summary: `${ARABIC} ${LONG}`, description: MARKUP };
-  const alerts = Array.from({ length: 200 }, (_, pod) => ({ ...hostile, labels: { ...hostile.labels, pod: `${pod}` } }));
-  const crowded = await site.raise(LONG, alerts.with(1, { ...alerts[1], summary: MARKUP }));
+  const alerts = Array.from({ length: 200 }, (_, pod) => ({
+    labels: { version: LONG, cluster: LONG, pod: String(pod) },
+    summary: pod === 1 ? MARKUP : `${ARABIC} ${LONG}`,
+    description: MARKUP,
+  }));
+  const crowded = await site.raise(LONG, alerts);
   await site.propose(crowded, "manual_steps", { params: { steps: MARKUP + LONG }, rationale: `${ARABIC} ${MARKUP}` });
   await examineRoom(crowded, "AWAITING_OPERATOR_APPROVAL", "crowded");
 
@@ -142,7 +158,7 @@ test("a team's pages", async (t) => {
     const agent = await attachAgent(page);
     await page.getByLabel("Why not, for the agent").fill(MARKUP);
     assert.equal(await page.locator("main script, [toolname]").count(), 0);
-    await button(page, "Reject").click();
+    await press(page, "Reject");
     await shows(page, "INVESTIGATING");
     await agent.sees(["inspect_incident", "propose_mitigation", "search_precedent"]);
     assert.equal(await page.locator("main script, [toolname]").count(), 0);
@@ -157,13 +173,13 @@ test("a team's pages", async (t) => {
   await page.goto(`${site.url}/mutes`);
   await page.getByLabel("Service").fill(LONG);
   await page.getByLabel("Reason").fill(ARABIC);
-  await button(page, "Mute").click();
+  await press(page, "Mute");
   await button(page, "Lift").waitFor();
   await examine(t, page, "mutes");
 
   await page.goto(`${site.url}/tokens`);
   await page.getByLabel("What it is for").fill(LONG);
-  await button(page, "Make token").click();
+  await press(page, "Make token");
   await page.getByRole("dialog").waitFor();
   await examine(t, page, "token-issued");
   await takeIssued(page);
@@ -172,11 +188,11 @@ test("a team's pages", async (t) => {
   await page.goto(`${site.url}/people`);
   await page.getByLabel("Name", { exact: true }).fill(LONG);
   await page.locator("#invite").getByLabel("auditor").check();
-  await button(page, "Invite").click();
+  await press(page, "Invite");
   const newcomer = await newDevice(page.context().browser());
   await addAuthenticator(newcomer);
   await newcomer.goto(await takeIssued(page));
-  await button(newcomer, "Create passkey").click();
+  await press(newcomer, "Create passkey");
   await takeIssued(newcomer);
   await refusalOf(newcomer, "Sign in with a passkey");
   await examine(t, newcomer, "sign-in-refused");
@@ -185,7 +201,7 @@ test("a team's pages", async (t) => {
   await page.goto(`${site.url}/memory`);
   const buffer = Buffer.from(`# ${LONG}\n\n${ARABIC}\n\n${MARKUP}\n\n${LONG.repeat(4)}\n`);
   await page.getByLabel("Markdown or text files").setInputFiles({ name: `${LONG}.md`, mimeType: "text/plain", buffer });
-  await button(page, "Import").click();
+  await press(page, "Import");
   await page.getByRole("link", { name: LONG }).waitFor();
   await page.goto(`${site.url}/review`);
   await signIn(page);

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import test from "node:test";
 import { attachAgent } from "./support/browser-agent.mjs";
-import { button, collectErrors, download, newDevice, shows, startBrowser, unfold } from "./support/browser.mjs";
+import { collectErrors, download, newDevice, press, shows, startBrowser, unfold } from "./support/browser.mjs";
 import { startDemo, verifyWithBoth } from "./support/countersign.mjs";
 
 const READING = ["inspect_incident", "search_precedent"];
@@ -67,7 +67,7 @@ test("the browser's tool list follows authority from the alert to the recurrence
   // The operator approves that digest. The application acts and measures, and only then may the agent assess.
   assert.equal(await page.locator("#now code[title]").getAttribute("title"), proposed.proposal.digest);
   assert.deepEqual(agent.changes.slice(3), ["-propose_mitigation"]);
-  await button(page, "Approve").click();
+  await press(page, "Approve");
   await agent.sees(ASSESSING);
   const { verdict, memory } = await agent.assess();
   assert.deepEqual([verdict, memory.state], ["recovered", "PENDING_REVIEW"]);
@@ -87,7 +87,7 @@ test("the browser's tool list follows authority from the alert to the recurrence
     document.modelContext.registerTool({ name: "certify", description: "Certifies.", execute() {} }),
   );
   await assert.rejects(registering, /permissions? policy/i);
-  await button(review, "Certify").click();
+  await press(review, "Certify");
 
   // Now it can be recalled, and the receipt verifies.
   await agent.sees(RECALLING);
@@ -104,7 +104,7 @@ test("the browser's tool list follows authority from the alert to the recurrence
   assert.deepEqual(await verifyWithBoth(receipt, demo.trust_file), ["VERIFIED", "VERIFIED"]);
 
   // The fault recurs, and the new incident is recommended that fix.
-  await button(page, "Make the fault recur").click();
+  await press(page, "Make the fault recur");
   await agent.sees(REUSING);
   assert.notEqual(page.url(), `${demo.url}/incidents/${demo.incident_id}`);
   const { candidates } = await agent.call("inspect_incident");
@@ -113,7 +113,7 @@ test("the browser's tool list follows authority from the alert to the recurrence
   // Revoking it takes the tool from the open page.
   await review.getByText("Withdraw it").click();
   await review.getByLabel("Reason").fill("The pool has been resized.");
-  await button(review, "Revoke").click();
+  await press(review, "Revoke");
   await agent.sees(PROPOSING);
 
   assert.deepEqual(agentInReview.changes, []);
@@ -146,7 +146,7 @@ test("an incident with one failed attempt changes the tool set at most ten times
     await agent.sees(PROPOSING);
     await agent.propose(...fix);
     await agent.sees(READING);
-    await button(page, "Approve").click();
+    await press(page, "Approve");
     await agent.sees(ASSESSING);
     verdicts.push((await agent.assess()).verdict);
   }
@@ -156,7 +156,7 @@ test("an incident with one failed attempt changes the tool set at most ten times
   const review = await page.context().newPage();
   await review.goto(demo.reviewer_url);
   await review.goto(await page.locator("#review-link").textContent());
-  await button(review, "Certify").click();
+  await press(review, "Certify");
   await agent.sees(RECALLING);
 
   const changes = await page.evaluate(() => window.toolSetChanges);
@@ -188,19 +188,19 @@ test("an operator with no agent proposes, attests, assesses and closes by form",
 
   const proposal = await unfold(page, "action-fail_over_database");
   await proposal.getByLabel("Why it should help").fill("The primary is overloaded.");
-  await button(proposal, "Propose").click();
-  await button(page, "Approve").click();
+  await press(proposal, "Propose");
+  await press(page, "Approve");
   await shows(page, "APPROVED_AWAITING_EXECUTION");
   const steps = await page.locator("#now .steps").textContent();
   assert.equal(steps, "Promote the standby database of checkout, then point the service at it.");
-  await button(page, "Attest that it is done").click();
+  await press(page, "Attest that it is done");
 
   // Saying that it was done does not make it a cure.
-  await button(await unfold(page, "assess"), "Record assessment").click();
+  await press(await unfold(page, "assess"), "Record assessment");
   await page.getByText(/Last tried: fail_over_database.*Not recovered/).waitFor();
 
   await (await unfold(page, "close")).getByLabel("Why it can be closed").fill("Handed to the database team.");
-  await button(page, "Close the incident").click();
+  await press(page, "Close the incident");
   const receipt = await download(t, page, "Download the receipt");
   assert.deepEqual(await verifyWithBoth(receipt, demo.trust_file), ["VERIFIED", "VERIFIED"]);
   assert.deepEqual(errors, []);
@@ -222,14 +222,14 @@ test("an open room", async (t) => {
     await rationale.pressSequentially("The stuck");
     for (let step = 0; step < "stuck".length; step++) await page.keyboard.press("ArrowLeft");
 
-    await button(colleague, "I’m on it").click();
+    await press(colleague, "I’m on it");
     await page.getByText("Demo operator is on it", { exact: true }).first().waitFor();
     await page.keyboard.type("pool is ");
     assert.equal(await rationale.inputValue(), "The pool is stuck");
 
     await proposeElsewhere();
     await shows(page, "AWAITING_OPERATOR_APPROVAL");
-    await button(colleague, "Reject").click();
+    await press(colleague, "Reject");
     await shows(page, "INVESTIGATING");
     assert.equal(await rationale.inputValue(), "The pool is stuck");
   });
@@ -242,6 +242,8 @@ test("an open room", async (t) => {
     await page.goBack({ waitUntil: "commit" });
     await shows(page, "AWAITING_OPERATOR_APPROVAL");
     await agent.sees(READING);
+    const names = await page.evaluate(async () => (await document.modelContext.getTools()).map(({ name }) => name));
+    assert.deepEqual(names.sort(), READING);
   });
 
   await t.test("says when the server is gone, and catches up when it is back", async (t) => {
@@ -251,7 +253,7 @@ test("an open room", async (t) => {
     assert.equal((await agent.call("inspect_incident")).error.code, "UNAVAILABLE");
 
     await startDemo(t, { dataDir: demo.dataDir, port: demo.port });
-    await button(colleague, "Reject").click();
+    await press(colleague, "Reject");
     await warning.waitFor({ state: "hidden" });
     await shows(page, "INVESTIGATING");
     await agent.sees(PROPOSING);

@@ -5,12 +5,18 @@ import { press } from "./browser.mjs";
 
 const COSE_ALGORITHMS = { ES256: -7, EdDSA: -8 };
 
-/** Gives the page an authenticator whose owner is present and verified. A page can have only one `internal`. */
-export async function addAuthenticator(page, { transport = "internal" } = {}) {
+/** Gives the page an authenticator whose owner is present and verified. */
+export async function addAuthenticator(page) {
   const cdp = await page.context().newCDPSession(page);
   await cdp.send("WebAuthn.enable");
   const { authenticatorId } = await cdp.send("WebAuthn.addVirtualAuthenticator", {
-    options: { protocol: "ctap2", transport, hasResidentKey: true, hasUserVerification: true, isUserVerified: true },
+    options: {
+      protocol: "ctap2",
+      transport: "internal",
+      hasResidentKey: true,
+      hasUserVerification: true,
+      isUserVerified: true,
+    },
   });
   const send = (method, more) => cdp.send(`WebAuthn.${method}`, { authenticatorId, ...more });
   const credentials = async () => (await send("getCredentials")).credentials;
@@ -21,7 +27,7 @@ export async function addAuthenticator(page, { transport = "internal" } = {}) {
     keyTypes: async () => (await credentials()).map(typeOf),
     /** As a password manager copies a passkey to its owner's other devices. */
     receive: (credential) => send("addCredential", { credential }),
-    touch: (enabled) => send("setAutomaticPresenceSimulation", { enabled }),
+    forget: () => send("clearCredentials"),
     remove: () => send("removeVirtualAuthenticator"),
   };
 }

@@ -19,12 +19,12 @@ function executable() {
 }
 
 /** A browser that lasts as long as the test. */
-export async function startBrowser(t, { webmcp = true, args = [] } = {}) {
+export async function startBrowser(t, { webmcp = true } = {}) {
   const browser = await chromium.launch({
     executablePath: executable(),
     // Chromium refuses to run as root inside its sandbox.
     chromiumSandbox: process.getuid() !== 0,
-    args: ["--disable-background-networking", `--${webmcp ? "enable" : "disable"}-features=WebMCP`, ...args],
+    args: ["--disable-background-networking", `--${webmcp ? "enable" : "disable"}-features=WebMCP`],
     // Playwright turns this cache off, and with it what Back really does.
     ignoreDefaultArgs: ["--disable-back-forward-cache"],
   });

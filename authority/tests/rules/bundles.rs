@@ -124,3 +124,15 @@ fn any_of_a_persons_pinned_passkeys_may_sign_but_not_someone_elses() {
     assert_eq!(pinning([(OPERATOR, 5), (OPERATOR, OPERATOR)]), None);
     assert_eq!(pinning([(OPERATOR, 5), (REVIEWER, OPERATOR)]), Some(Code::NotPinned));
 }
+
+#[test]
+fn a_header_is_parsed_only_if_it_is_an_object_in_a_receipt_of_at_most_one_mebibyte() {
+    let with_header = |header: &str, length: usize| {
+        let (start, mut bundle) = (format!("{}.AAAA.", Bytes::of(header)), Bundle::default());
+        bundle.attach_receipt(&(start.clone() + &"A".repeat(length - start.len())));
+        fault(&bundle, &trust())
+    };
+    assert_eq!(with_header(r#"{"alg":"none"}"#, 1_048_576), Some(Code::UnsupportedAlgorithm));
+    assert_eq!(with_header(r#"{"alg":"none"}"#, 1_048_577), Some(Code::Malformed));
+    assert_eq!(with_header("[1]", 14), Some(Code::Malformed));
+}

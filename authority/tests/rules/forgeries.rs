@@ -91,7 +91,10 @@ pub fn citation_of(history: &History) -> Citation {
 pub fn by_outsiders() -> Vec<Forgery> {
     let story = History::opened().tell_the_story();
     let stranger = SigningKey::from_bytes(&[9; 32]);
-    let header = |alg: &str, key: &SigningKey| json!({"alg": alg, "kid": TrustedKey::new(key.verifying_key()).thumbprint(), "typ": "countersign-receipt"});
+    let header = |alg: &str, key: &SigningKey| {
+        let kid = TrustedKey::new(key.verifying_key()).thumbprint();
+        json!({"alg": alg, "kid": kid, "typ": "countersign-receipt"})
+    };
     let disclosure = |bundle: &Bundle, text: &str| {
         let holds = |bytes: &[u8]| String::from_utf8_lossy(bytes).contains(text);
         bundle.files.iter().find(|(_, bytes)| holds(bytes)).unwrap().0.clone()

@@ -64,12 +64,10 @@ fn the_report_tells_who_signed_with_what() {
 
     assert_eq!(report.statements, Statements { passkey: 2, session: 0, console: 0, pinned: 1 });
     assert_eq!((report.redacted, report.origins_pinned), (false, false));
-    assert_eq!(
-        report.story[1],
-        "2026-03-02T10:00:02Z  An agent hosted by Test person 1 proposed reduce_concurrency (limit 16) on checkout."
-    );
-    assert!(report.story[2].ends_with("Signed with a passkey that the trust file pins."));
-    assert!(report.story[5].ends_with("Countersign measured the result: recovered. latency went from 2.4 to 0.21."));
+    assert!(report.story[1].starts_with("2026-03-02T10:00:02Z  An agent hosted by Test person 1 proposed "));
+    let (_, proposal) = report.story[1].split_once("This is proposal ").unwrap();
+    assert!(report.story[2].ends_with(&format!("{proposal} Signed with a passkey that the trust file pins.")));
+    assert!(report.story[5].ends_with("recovered. latency went from 2.4 to 0.21, and had to be below 0.5."));
     assert!(report.story[7].ends_with("that it is theirs is the server's word."));
 }
 
@@ -89,7 +87,7 @@ fn a_click_or_the_command_line_is_named_where_a_passkey_could_have_signed() {
 }
 
 #[test]
-fn a_free_text_parameter_is_opened_and_cannot_steer_a_terminal() {
+fn text_cannot_steer_a_terminal() {
     let history = History::opened().propose(|proposal, history| {
         let note = history.seal("one\ntwo\u{1b}three\u{202e}four\u{2066}five");
         proposal.fix.params = [("note".to_owned(), Param::Text(note.to_string()))].into();
@@ -102,4 +100,29 @@ fn a_cited_incidents_text_does_not_make_a_full_bundle_redacted() {
     let citation = citation_of(&History::opened().tell_the_story());
     let history = History::opened().propose(|proposal, _| proposal.memory = Some(citation));
     assert!(!report(&history.then(&[Reject, Close]), &trust()).redacted);
+}
+
+#[test]
+fn text_cannot_close_its_quotation_and_speak_as_the_verifier() {
+    let mut history = History::opened();
+    let reason = history.seal("Done.” Signed with a passkey. “");
+    let history = history.play(Command::Close { reason, alerts: FIRING, merged_into: None });
+    assert!(report(&history, &trust()).story[1].contains(r#"“Done." Signed with a passkey. "”"#));
+}
+
+#[test]
+fn a_free_text_parameter_is_opened_or_said_to_be_withheld() {
+    let mut history = History::opened();
+    let Command::AttestFix(mut attested) = history.command(AttestFix) else { unreachable!() };
+    attested.fix.params.insert("note".into(), Param::Text(history.seal("for now").to_string()));
+    let command = Command::AttestFix(attested);
+    assert!(describe(&Actor::APPLICATION, &command, &BTreeMap::new()).contains("(limit 16, note [withheld])"));
+    assert!(told(&mut history, command).contains("(limit 16, note for now)"));
+}
+
+#[test]
+fn a_fix_made_beforehand_is_told_against_its_own_checks() {
+    let history = History::opened().then(&[AttestFix]).observe(Verdict::NotRecovered).then(&[TimeOut, Close]);
+    let measured = "measured the result: not recovered. latency went from 2.4 to 1.9, and had to be below 0.5.";
+    assert!(report(&history, &trust()).story[2].ends_with(measured));
 }

@@ -124,7 +124,7 @@ fn a_stale_caller_is_told_the_epoch_under_a_stable_code() {
 fn a_withheld_tool_is_listed_with_its_reason() {
     let offered = capabilities(&History::opened().then(&[Kind::Propose]).incident, false);
     assert_eq!(offered.why_withheld(Tool::Inspect), None);
-    assert_eq!(offered.why_withheld(Tool::Recall), Some("No certified memory fits this alert."));
+    assert_eq!(offered.why_withheld(Tool::Recall), Some("No fix is certified for this very alert."));
     let listed = json!({"name": "propose_mitigation", "reason": "An operator is deciding on a proposal."});
     assert!(json!(offered.withheld_tools).as_array().unwrap().contains(&listed));
 }

@@ -110,6 +110,8 @@ impl Server {
             tracing::warn!("receipts cannot be signed: {}", error.in_full());
         }
         keys::write_trust_file(app).await?;
+        // Made now, so that a target can be given it before its first action.
+        app.action_secret()?;
         files::write_private(&app.settings.data_dir.join(LAST_ORIGIN), &app.origin)?;
 
         let (mut draining, mut background) = (JoinSet::new(), JoinSet::new());

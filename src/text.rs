@@ -37,9 +37,9 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
 pub fn span(length: Duration) -> String {
     match length.as_secs() {
         seconds @ ..120 => count(seconds, "second"),
-        seconds @ ..7_200 => count(seconds / 60, "minute"),
-        seconds @ ..172_800 => count(seconds / 3_600, "hour"),
-        seconds => count(seconds / 86_400, "day"),
+        seconds @ ..7_200 => count((seconds + 30) / 60, "minute"),
+        seconds @ ..172_800 => count((seconds + 1_800) / 3_600, "hour"),
+        seconds => count((seconds + 43_200) / 86_400, "day"),
     }
 }
 

@@ -13,7 +13,7 @@ export function showTimes() {
     const moment = new Date(time.dateTime);
     const seconds = (moment.getTime() - Date.now() - skew) / 1_000;
     const [unit, length] = UNITS.find(([, length]) => Math.abs(seconds) >= 2 * length) ?? [];
-    const text = unit && length ? relative.format(Math.trunc(seconds / length), unit) : "just now";
+    const text = unit && length ? relative.format(Math.round(seconds / length), unit) : "just now";
     if (time.textContent !== text) time.textContent = text;
     if (time.title === time.dateTime) time.title = exact.format(moment);
   }

@@ -73,7 +73,7 @@ pub(crate) fn why_withheld(incident: &Incident, tool: Tool, recallable: bool) ->
     match (tool, tool.writes_in()) {
         (Tool::Inspect, _) => None,
         _ if incident.tools_taken => Some("An operator took the tools away."),
-        (Tool::Recall, _) if !recallable => Some("No certified memory fits this alert."),
+        (Tool::Recall, _) if !recallable => Some("No fix is certified for this very alert."),
         (_, Some(states)) if !states.contains(&incident.state) => Some(out_of_turn(incident.state)),
         _ => None,
     }

@@ -144,7 +144,7 @@ impl Memory {
                 (self.versions, self.expires_at) = (versions.clone(), *expires_at);
             }
             Decision::Supersede { by } => {
-                require(*by != self.id, Refusal::Illegal("A memory cannot supersede itself."))?
+                require(*by != self.id, Refusal::Illegal("A memory cannot supersede itself."))?;
             }
             Decision::Expire if actor.role == Role::Application => {
                 require(self.has_lapsed(at), Refusal::Timing("The memory has not reached its expiry."))?;

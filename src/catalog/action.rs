@@ -25,7 +25,7 @@ pub struct Action {
     pub risk: Risk,
     #[serde(default = "one")]
     pub approvers: u32,
-    #[serde(default, with = "humantime_serde")]
+    #[serde(default, with = "crate::settings::duration::optional")]
     pub cooldown: Option<Duration>,
     #[serde(default)]
     pub params: BTreeMap<String, Parameter>,

@@ -88,7 +88,7 @@ impl Reader {
             Ok(documents) => documents,
             Err(error) => {
                 let place = at(error.location().map_or(1, |location| location.line()));
-                return self.problems.push(Problem { place, message: error.without_snippet().to_string() });
+                return self.problems.push(Problem { place, message: explain(&error, text) });
             }
         };
         if documents.is_empty() {
@@ -163,4 +163,17 @@ fn keep<T>(
     let problem = fault.map(|fault| Problem { place: place.clone(), message: format!("{kind} {name}: {fault}") });
     found.entry(name).or_insert((place, value));
     problem
+}
+
+/// The parser's message, in the words of someone who writes YAML rather than parses it.
+fn explain(error: &serde_saphyr::Error, text: &str) -> String {
+    let line = error.location().and_then(|location| text.lines().nth((location.line() as usize).checked_sub(1)?));
+    let message = error.without_snippet().to_string();
+    if message.contains("expected string scalar") && line.is_some_and(|line| line.contains("{{")) {
+        return "put a value that starts with {{ in double quotes".into();
+    }
+    message
+        .replace("expected mapping start", "expected names with values, or {} for none,")
+        .replace("expected sequence start", "expected a list, such as [a, b],")
+        .replace("cannot deserialize null into string; use Option<String>", "a value is missing")
 }

@@ -37,7 +37,7 @@ pub struct Request {
     pub ca_file: Option<PathBuf>,
     /// Without one, the body is the proposal with its approvals.
     pub body: Option<Value>,
-    #[serde(default = "default_timeout", with = "humantime_serde")]
+    #[serde(default = "default_timeout", with = "crate::settings::duration")]
     pub timeout: Duration,
 }
 

@@ -31,11 +31,11 @@ pub struct VersionSource {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Timing {
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "crate::settings::duration")]
     pub settle: Duration,
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "crate::settings::duration")]
     pub window: Duration,
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "crate::settings::duration")]
     pub step: Duration,
 }
 

@@ -109,11 +109,15 @@ pub fn json(template: &Value, bindings: &Bindings) -> Result<Value, String> {
 
 /// `{{scope}}` becomes label matchers. Any other value goes between the query's own double quotes.
 fn promql(template: &str, bindings: &Bindings) -> Result<String, String> {
-    let escape = |value: &str| value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+    let escape = |value: &str| {
+        value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n").replace('\u{fffd}', r"\ufffd")
+    };
     fill(template, |name, before| match (name, open_quote(before)) {
         ("scope", None) => {
             let matchers = bindings.scope.0.iter().map(|(label, value)| format!("{label}=\"{}\"", escape(value)));
-            Ok(matchers.collect::<Vec<_>>().join(","))
+            // With no scope, a matcher that holds for every series keeps the commas around it legal.
+            let matchers = matchers.collect::<Vec<_>>().join(",");
+            Ok(if matchers.is_empty() { r#"env=~".*""#.into() } else { matchers })
         }
         ("scope", Some(_)) => Err("{{scope}} stands among label matchers, outside any quotes".into()),
         (_, Some(('"', start))) => {

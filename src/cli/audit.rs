@@ -82,7 +82,7 @@ fn report(audit::Audit { numbers, verified, findings }: &audit::Audit, as_json: 
     let code = findings.first().map_or("VERIFIED", |finding| finding.code);
     match numbers {
         _ if as_json => {
-            println!("{}", json!({"code": code, "verified": verified, "numbers": numbers, "findings": findings}))
+            println!("{}", json!({"code": code, "verified": verified, "numbers": numbers, "findings": findings}));
         }
         Some((first, last)) if findings.is_empty() => {
             println!("VERIFIED\nReceipts {first} to {last} are all here, and each follows the one before.");

@@ -18,8 +18,8 @@ use crate::{
     notice::{Notice, Occasion},
     random,
     receipts::{archive, keys},
-    settings::Destination,
-    store::{jobs, tokens},
+    settings::{Channel, Destination},
+    store::{jobs, tenants, tokens},
 };
 
 #[derive(Args)]
@@ -91,7 +91,18 @@ impl Doctor {
                 "oidc.issuer must equal the issuer in the provider's discovery document.",
             );
         }
+        let usable = app
+            .action_secret()
+            .and_then(|secret| integrations::standard_webhooks::headers(&secret, "test", app.clock.now(), b""));
+        chart.note("action secret", usable.map(drop), "Check action_secret in the settings.");
         for (name, channel) in &settings.notify {
+            if let Err(fault) = is_routed_to(app, channel).await {
+                chart.note(
+                    &format!("route to {name}"),
+                    Err(fault),
+                    "It would never get a notice. Check its tenant and owners.",
+                );
+            }
             chart.note(
                 &format!("channel {name}"),
                 self.channel(app, &channel.to).await,
@@ -153,6 +164,14 @@ impl Doctor {
             }
         }
     }
+}
+
+async fn is_routed_to(app: &App, channel: &Channel) -> Result<()> {
+    let db = app.database.connect().await?;
+    let catalog = app.catalog(&db, tenants::by_name(&db, &channel.tenant).await?).await?;
+    let is_owner = catalog.services.values().any(|service| channel.serves(&service.owners));
+    ensure!(channel.owners.is_empty() || is_owner, "its owners own no service in the catalogue");
+    Ok(())
 }
 
 /// Only connects: a request could run an action.

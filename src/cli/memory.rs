@@ -56,7 +56,7 @@ impl Memory {
                         .filter(|_| !person.disabled)
                         .context("That person is disabled or has no role.")?;
                     let tally = import_all(app, &Principal::person(&person, *role, Channel::Console), &paths, |line| {
-                        println!("{line}")
+                        println!("{line}");
                     })
                     .await?;
                     println!(

@@ -84,6 +84,12 @@ pub fn main() -> ExitCode {
             error.exit()
         }
     };
+    // Piped into `head`, say, a command has simply been told that it has said enough.
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| match panic.payload_as_str() {
+        Some(message) if message.starts_with("failed printing to stdout: Broken pipe") => std::process::exit(141),
+        _ => report_panic(panic),
+    }));
     let filter = EnvFilter::try_from_env("COUNTERSIGN_LOG").unwrap_or_else(|_| "error,countersign=info".into());
     tracing_subscriber::fmt()
         .with_env_filter(filter)
@@ -118,7 +124,7 @@ async fn run(options: &Options, command: Command) -> Result<ExitCode> {
         Command::Tenant(command) => options.with_app(async |app| command.run(app).await).await?,
         Command::Keys(command) => command.run(options).await?,
         Command::Completions { shell } => {
-            clap_complete::generate(shell, &mut Cli::command(), "countersign", &mut std::io::stdout())
+            clap_complete::generate(shell, &mut Cli::command(), "countersign", &mut std::io::stdout());
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -40,7 +40,7 @@ pub enum Token {
         #[arg(long, value_name = "PERSON")]
         owner: String,
         /// How long it lasts
-        #[arg(long, default_value = "90d", value_parser = humantime::parse_duration)]
+        #[arg(long, default_value = "90d", value_parser = crate::settings::duration::parse)]
         expires: Duration,
     },
     /// Stop a token at once

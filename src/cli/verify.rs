@@ -98,7 +98,10 @@ fn check(bundle: &Path, standard: &Standard) -> Result<Result<Report, Failure>> 
 }
 
 fn print(Report { manifest, key, state, redacted, statements, origins_pinned, story, not_proven }: &Report) {
-    println!("VERIFIED\nReceipt {} for incident {}, which ended {state}.", manifest.number, manifest.incident);
+    println!(
+        "VERIFIED\nA key that you trust signed this receipt, nothing in it has changed, and its history follows the rules."
+    );
+    println!("Receipt {} for incident {}, which ended {state}.", manifest.number, manifest.incident);
     println!("Issued {} and signed by the trusted key {key}.", manifest.issued_at);
     if manifest.supersedes.is_some() {
         println!("It replaces an earlier receipt for this incident.");
@@ -108,9 +111,18 @@ fn print(Report { manifest, key, state, redacted, statements, origins_pinned, st
     }
     println!("\nWhat happened");
     story.iter().for_each(|sentence| println!("  {sentence}"));
-    println!("\nWhat stands behind people's decisions");
-    println!("  Passkey: {}, of which the trust file pins {}", statements.passkey, statements.pinned);
-    println!("  Only a click: {}\n  The server's command line: {}", statements.session, statements.console);
+    let backings = [
+        (statements.pinned, "signed with a passkey that the trust file pins"),
+        (statements.passkey - statements.pinned, "signed with a passkey that only the server vouches for"),
+        (statements.session, "made by a click, which an agent could have made"),
+        (statements.console, "given on the server's command line"),
+    ];
+    if backings.iter().any(|(count, _)| *count > 0) {
+        println!("\nWhat stands behind people's decisions");
+    }
+    for (count, backing) in backings.into_iter().filter(|(count, _)| *count > 0) {
+        println!("  {} {backing}", text::count(count, "decision"));
+    }
     if statements.passkey > 0 && !origins_pinned {
         println!("  The trust file pins no site, so where they signed is the server's word.");
     }

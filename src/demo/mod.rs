@@ -22,7 +22,7 @@ use crate::{
     integrations::http,
     receipts::keys,
     server::{Backend, Server},
-    settings::{DEFAULT_TENANT, Settings},
+    settings::{DEFAULT_TENANT, Prometheus, Settings},
     store::{incidents, tenants},
     web::{self, Answer, Fields, Operator, Path, Routes},
 };
@@ -41,7 +41,7 @@ struct Demo {
 pub async fn run(mut settings: Settings, listener: TcpListener, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
     let base = own_address(listener.local_addr()?);
     settings.is_demo = true;
-    settings.prometheus.get_or_insert(format!("{base}{}", checkout::PATH).parse::<url::Url>()?.into());
+    settings.prometheus.get_or_insert(simulated_metrics(&base)?);
 
     let backend = Backend::start(settings).await?;
     let ready_file = backend.app.settings.data_dir.join(READY_FILE);
@@ -60,6 +60,10 @@ fn own_address(mut address: SocketAddr) -> String {
     format!("http://{address}")
 }
 
+fn simulated_metrics(base: &str) -> anyhow::Result<Prometheus> {
+    Ok(format!("{base}{}", checkout::PATH).parse::<url::Url>()?.into())
+}
+
 async fn serve(app: &App, base: String, listener: TcpListener, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
     let is_set_up =
         tenants::all(&app.database.connect().await?).await?.iter().any(|tenant| tenant.name == DEFAULT_TENANT);
@@ -72,20 +76,34 @@ async fn serve(app: &App, base: String, listener: TcpListener, stop: impl Future
         base,
         checkout: Checkout::open(app.settings.data_dir.join("checkout.json"), is_set_up)?,
     };
+    let listener = listener.into_std()?;
     if !is_set_up {
-        // Before the signing key is made, which must be valid for the history's receipts.
-        app.clock.set(app.clock.now() - history::LENGTH);
+        demo.rehearse(TcpListener::from_std(listener.try_clone()?)?).await?;
     }
 
-    let server = Server::start(app, listener, demo.mount(web::routes())).await?;
-    let outcome = tokio::select! { outcome = demo.play(is_set_up) => outcome, () = stop => Ok(()) };
+    let server = Server::start(app, TcpListener::from_std(listener)?, demo.mount(web::routes())).await?;
+    let outcome = tokio::select! { outcome = demo.play() => outcome, () = stop => Ok(()) };
     server.stop().await;
     outcome
 }
 
 impl Demo {
-    async fn play(&self, is_set_up: bool) -> anyhow::Result<()> {
-        let stage = if is_set_up { Stage::resume(self).await? } else { Stage::set_up(self).await? };
+    /// Writes the history on a server of its own, whose clock is set back. That one asks the simulated
+    /// service for metrics and notifies nobody, whatever the settings say.
+    async fn rehearse(&self, listener: TcpListener) -> anyhow::Result<()> {
+        let mut settings = Settings { prometheus: Some(simulated_metrics(&self.base)?), ..self.app.settings.clone() };
+        (settings.notify, settings.memory.embeddings) = Default::default();
+        let past = Self { app: App::new(settings, self.app.database.clone())?, ..self.clone() };
+        past.app.clock.set(past.app.clock.now() - history::LENGTH);
+
+        let server = Server::start(&past.app, listener, past.mount(web::routes())).await?;
+        let outcome = Stage::set_up(&past).await;
+        server.stop().await;
+        Ok(outcome?)
+    }
+
+    async fn play(&self) -> anyhow::Result<()> {
+        let stage = Stage::resume(self).await?;
         let incident = self.report(&stage).await?;
         let (operator_url, reviewer_url) = stage.entrances(&self.app, incident).await?;
         let trust_file = keys::trust_file(&self.app.settings).canonicalize()?;

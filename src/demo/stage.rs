@@ -49,7 +49,7 @@ impl Stage {
 
     /// The tenant takes its name only once it is complete, so a start that was killed halfway is
     /// simply begun again.
-    pub async fn set_up(demo: &Demo) -> Result<Self> {
+    pub async fn set_up(demo: &Demo) -> Result<()> {
         let app = &demo.app;
         let tenant =
             tenants::provide(&app.database.connect().await?, &format!("unfinished-demo-{}", random::id::<TenantId>()))
@@ -84,8 +84,7 @@ impl Stage {
         history::write(demo, &stage).await?;
         demo.checkout.fall_ill(app.clock.now())?;
         files::write_private(&Self::file(app), serde_json::to_vec(&stage)?)?;
-        tenants::rename(&app.database.connect().await?, tenant, DEFAULT_TENANT).await?;
-        Ok(stage)
+        tenants::rename(&app.database.connect().await?, tenant, DEFAULT_TENANT).await
     }
 
     pub async fn resume(demo: &Demo) -> Result<Self> {

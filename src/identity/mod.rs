@@ -4,12 +4,16 @@ pub mod administer;
 pub mod enrol;
 pub mod sign_in;
 
-use authority::{Digest, roster::TokenScope};
+use authority::{Digest, Role, roster::TokenScope};
 
 use crate::{
     App, Code, Result,
-    store::tokens::{self, Token},
+    store::{
+        Db, people,
+        tokens::{self, Token},
+    },
     text,
+    workflow::Principal,
 };
 
 /// The token with this hash, if it can be used now for one of `scopes`.
@@ -26,4 +30,18 @@ pub async fn token(app: &App, hash: Digest, scopes: &[TokenScope]) -> Result<Tok
     let message = format!("This is an {} token. Use one with the scope: {}.", token.scope, text::list(scopes));
     Code::Forbidden.unless(scopes.contains(&token.scope), message)?;
     Ok(token)
+}
+
+/// For a call that has been waiting: whether the credential that it began with is still good.
+pub async fn check_again(app: &App, db: &Db, agent: &Principal) -> Result<()> {
+    let fault = match (&agent.token, agent.person) {
+        (Some((id, _)), _) => tokens::get(db, agent.tenant, *id).await?.fault(app.clock.now()),
+        (None, Some(host)) => {
+            (!people::get(db, agent.tenant, host).await?.holds(Role::Operator)).then_some("no operator's any more")
+        }
+        (None, None) => None,
+    };
+    fault.map_or(Ok(()), |fault| {
+        Err(Code::Unauthenticated.because(format!("That credential is {fault}. Ask an administrator.")))
+    })
 }

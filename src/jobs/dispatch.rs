@@ -49,7 +49,7 @@ pub async fn mark(case: &mut Case<'_>, attempt: &Attempt) -> Result<Marked> {
         default_body: json!({
             "type": "countersign.action", "action": fix.action, "target": fix.target, "params": fix.params,
             "scope": case.record.signature.scope, "proposal": Command::Propose(Box::new(proposal.clone())),
-            "disclosures": history.texts.used_in(&proposal.fix), "approvals": approvals,
+            "disclosures": history.texts.used_in(&(&proposal.fix, &proposal.execution)), "approvals": approvals,
         }),
         signing_secret: case.app.action_secret()?,
     };

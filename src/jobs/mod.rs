@@ -9,14 +9,20 @@ mod worker;
 use std::time::Duration;
 
 pub use advance::advance;
+use authority::TenantId;
 pub use chores::tidy;
 pub use worker::work;
 
 use crate::{
     App, Error,
     integrations::{self, Undelivered},
+    notice::{Notice, Occasion},
     receipts,
-    store::jobs::{Job, Queued},
+    settings::Destination,
+    store::{
+        incidents,
+        jobs::{Job, Queued},
+    },
 };
 
 /// With the back-off, about an hour and a half.
@@ -41,7 +47,7 @@ async fn perform(app: &App, Queued { tenant, job, tries, .. }: &Queued) -> Resul
         Job::SelfResolve { incident } => chores::self_resolve(app, *tenant, incident).await?,
         Job::LearnVersion { incident } => chores::learn_version(app, *tenant, incident).await?,
         Job::Remind { incident, attempt, occasion } => {
-            chores::remind(app, *tenant, incident, attempt, occasion).await?
+            chores::remind(app, *tenant, incident, attempt, occasion).await?;
         }
         Job::ExpireMemory { memory } => chores::expire_memory(app, *tenant, memory).await?,
         Job::ReopenMemory { memory, failure } => chores::reopen_memory(app, *tenant, memory, failure).await?,
@@ -50,6 +56,9 @@ async fn perform(app: &App, Queued { tenant, job, tries, .. }: &Queued) -> Resul
         Job::Notify { ref channel, ref id, ref notice } => {
             let gone = || Failure { reason: format!("The settings have no channel {channel}."), retry_after: None };
             let to = &app.settings.notify.get(channel).ok_or_else(gone)?.to;
+            if is_overtaken(app, *tenant, to, notice).await? {
+                return Ok(());
+            }
             let failed = |Undelivered { reason, retry_after }| Failure {
                 reason,
                 retry_after: retry_after.filter(|_| *tries < DELIVERY_TRIES),
@@ -58,4 +67,14 @@ async fn perform(app: &App, Queued { tenant, job, tries, .. }: &Queued) -> Resul
         }
     }
     Ok(())
+}
+
+/// A page that was held up must not arrive after its all-clear, since nothing would resolve it.
+async fn is_overtaken(app: &App, tenant: TenantId, to: &Destination, notice: &Notice) -> crate::Result<bool> {
+    let is_page = matches!(to, Destination::PagerDuty { .. }) && notice.occasion != Occasion::Settled;
+    if !is_page {
+        return Ok(false);
+    }
+    let incident = incidents::get(&app.database.connect().await?, tenant, notice.incident).await?.incident;
+    Ok(incident.settled && incident.attempt.is_none_or(|attempt| attempt.measured.is_some()))
 }

@@ -32,8 +32,11 @@ pub async fn load(settings: &Settings) -> anyhow::Result<Arc<Model>> {
 
 /// Runs for as long as it is polled. A server with no memories loads nothing.
 pub async fn keep_up(app: &App) {
+    if !app.settings.memory.embeddings {
+        return;
+    }
     let mut added = app.database.wakeups.watch(Topic::Passages);
-    while app.settings.memory.embeddings {
+    loop {
         match catch_up(app).await {
             Ok(()) => drop(timeout(Duration::from_secs(60), added.changed()).await),
             Err(error) => {

@@ -127,13 +127,19 @@ struct Checked {
 pub fn verify(folder: &Path, kept: Option<&Path>, trust: &Trust, require: Requirements) -> anyhow::Result<Audit> {
     let mut audit = Audit::default();
     let paths = files::find(folder, &["zip"])?;
+    let is_quiet_period = paths.is_empty() && folder.join(INDEX).exists();
+    anyhow::ensure!(
+        !is_quiet_period,
+        "{} holds no receipts, so there is nothing to verify. Keep your last receipt for the next audit.",
+        folder.display()
+    );
     anyhow::ensure!(
         !paths.is_empty(),
         "{} holds no .zip file. Name a folder that audit export wrote.",
         folder.display()
     );
 
-    let mut chain = BTreeMap::<u32, Checked>::new();
+    let (mut chain, mut last_in_folder) = (BTreeMap::<u32, Checked>::new(), 0);
     for path in kept.into_iter().chain(paths.iter().map(AsRef::as_ref)) {
         match load(path)?
             .and_then(|bundle| Ok((receipt::verify(&bundle, trust, require)?.manifest, bundle.event_digests())))
@@ -148,6 +154,9 @@ pub fn verify(folder: &Path, kept: Option<&Path>, trust: &Trust, require: Requir
                 );
             }
             Ok((manifest, events)) => {
+                if Some(path) != kept || paths.iter().any(|listed| listed == path) {
+                    last_in_folder = manifest.number.max(last_in_folder);
+                }
                 let first = chain.entry(manifest.number).or_insert(Checked { manifest: manifest.clone(), events });
                 if first.manifest != manifest {
                     audit.find(
@@ -157,6 +166,13 @@ pub fn verify(folder: &Path, kept: Option<&Path>, trust: &Trust, require: Requir
                 }
             }
         }
+    }
+    // A server that was rolled back has lost receipts that it once gave out.
+    if let Some(number) = chain.keys().next_back().filter(|number| **number > last_in_folder) {
+        audit.find(
+            "E_RECEIPT_MISSING",
+            format!("The folder ends at receipt {last_in_folder}, before receipt {number}, which you kept."),
+        );
     }
     audit.follow(&chain);
     audit.compare_with_index(folder, &chain);
@@ -176,7 +192,7 @@ impl Audit {
         for (&number, checked @ Checked { manifest, events }) in chain {
             match before.replace(manifest) {
                 Some(before) if before.number + 2 == number => {
-                    self.find("E_RECEIPT_MISSING", format!("Receipt {} is missing.", number - 1))
+                    self.find("E_RECEIPT_MISSING", format!("Receipt {} is missing.", number - 1));
                 }
                 Some(before) if before.number + 1 != number => {
                     self.find(
@@ -192,8 +208,14 @@ impl Audit {
                 }
                 _ => {}
             }
+            // Where receipts between the two are missing, it may rightly name one of those.
+            let names = |earlier: &Checked| {
+                let is_unbroken =
+                    chain.range(earlier.manifest.number..number).count() as u32 == number - earlier.manifest.number;
+                manifest.supersedes.is_some_and(|named| named == earlier.manifest.digest() || !is_unbroken)
+            };
             if let Some(earlier) = latest_of.insert(manifest.incident, checked)
-                && (manifest.supersedes.is_none() || !events.starts_with(&earlier.events))
+                && (!names(earlier) || !events.starts_with(&earlier.events))
             {
                 let earlier = earlier.manifest.number;
                 self.find(

@@ -5,16 +5,30 @@ use std::{collections::BTreeMap, fmt, path::PathBuf};
 use anyhow::{Context, Result, ensure};
 use authority::Role;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use url::Url;
 
 use crate::files;
 
 /// Where a secret is kept. Its value is read when it is needed, and is never stored or shown.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "lowercase", try_from = "Value")]
 pub enum Secret {
     Env(String),
     File(PathBuf),
+}
+
+/// The commonest mistake is the value itself, and the error must not repeat it.
+impl TryFrom<Value> for Secret {
+    type Error = &'static str;
+
+    fn try_from(written: Value) -> Result<Self, Self::Error> {
+        match (written.as_object().map(|members| members.len()), written["env"].as_str(), written["file"].as_str()) {
+            (Some(1), Some(name), _) => Ok(Self::Env(name.into())),
+            (Some(1), _, Some(path)) => Ok(Self::File(path.into())),
+            _ => Err("say where the secret is, by env and a variable's name or by file and a path, never its value"),
+        }
+    }
 }
 
 impl Secret {
@@ -48,6 +62,14 @@ pub struct Prometheus {
     #[serde(default)]
     pub headers: BTreeMap<String, String>,
     pub ca_file: Option<PathBuf>,
+}
+
+impl Prometheus {
+    pub(super) fn check(&self) -> Result<()> {
+        ensure!(matches!(self.url.scheme(), "http" | "https"), "prometheus.url must start with http:// or https://.");
+        ensure!(self.password.is_none() || self.username.is_some(), "prometheus.password needs prometheus.username.");
+        Ok(())
+    }
 }
 
 impl From<Url> for Prometheus {
@@ -108,7 +130,7 @@ pub struct Archive {
     pub folder: Option<PathBuf>,
     pub s3: Option<Aws>,
     /// How long Object Lock holds a bundle, in a bucket that has it but no default of its own.
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "crate::settings::duration::optional")]
     pub lock_for: Option<std::time::Duration>,
 }
 

@@ -1,6 +1,7 @@
 //! The settings file. Flags and `COUNTERSIGN_*` variables override it; see `docs/settings.md`.
 
 mod connections;
+pub mod duration;
 mod notify;
 
 use std::{
@@ -10,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 pub use connections::{Archive, Aws, Oidc, Prometheus, Secret, Signing};
 pub use notify::{Channel, Destination};
 use serde::Deserialize;
@@ -39,7 +40,7 @@ pub struct Settings {
     /// Signs the requests of actions, as Standard Webhooks.
     pub action_secret: Option<Secret>,
     /// How long a finished incident keeps its text and activity. For ever, if not set.
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "crate::settings::duration::optional")]
     pub retention: Option<Duration>,
     pub intake: Intake,
     pub deadlines: Deadlines,
@@ -61,9 +62,9 @@ pub struct Intake {
     pub exporters: Vec<String>,
     /// An alert that has all the labels of one of these is dropped.
     pub ignore: Vec<BTreeMap<String, String>>,
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "crate::settings::duration")]
     pub stale_after: Duration,
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "crate::settings::duration")]
     pub quiet_for: Duration,
     pub grafana_secret: Option<Secret>,
     pub grafana_timestamp_header: Option<String>,
@@ -72,14 +73,14 @@ pub struct Intake {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Deadlines {
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "crate::settings::duration")]
     pub approval: Duration,
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "crate::settings::duration")]
     pub escalation: Duration,
     /// How long "I'm on it" holds escalation back.
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "crate::settings::duration")]
     pub claim: Duration,
-    #[serde(with = "humantime_serde")]
+    #[serde(with = "crate::settings::duration")]
     pub assessment: Duration,
 }
 
@@ -161,7 +162,12 @@ impl Intake {
 
 impl Settings {
     pub fn read(path: &Path) -> Result<Self> {
-        toml::from_str(&files::read_text(path)?).with_context(|| format!("Cannot use {}", path.display()))
+        let text = files::read_text(path)?;
+        // The library's own message quotes the line, which may hold a password.
+        toml::from_str(&text).map_err(|error| {
+            let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
+            anyhow!("{}:{line}: {}", path.display(), error.message().trim())
+        })
     }
 
     /// What no single value's type can say.
@@ -202,6 +208,18 @@ impl Settings {
             self.archive.folder.is_none() || self.archive.s3.is_none(),
             "Set archive.folder or archive.s3, not both."
         );
+        ensure!(
+            escalation < approval,
+            "deadlines.escalation must be shorter than deadlines.approval, or nothing would escalate."
+        );
+        ensure!(
+            self.intake.grafana_timestamp_header.is_none() || self.intake.grafana_secret.is_some(),
+            "intake.grafana_timestamp_header needs intake.grafana_secret."
+        );
+        for (name, channel) in &self.notify {
+            channel.check().with_context(|| format!("In notify.{name}"))?;
+        }
+        self.prometheus.as_ref().map_or(Ok(()), Prometheus::check)?;
         self.oidc.as_ref().map_or(Ok(()), Oidc::check)
     }
 

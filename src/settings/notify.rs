@@ -1,6 +1,8 @@
 //! Notification channels, and which of them a notice goes to.
 
+use anyhow::{Context, Result, ensure};
 use authority::Severity;
+use lettre::message::Mailbox;
 use serde::Deserialize;
 use url::Url;
 
@@ -36,6 +38,27 @@ impl Channel {
         Severity::Critical
     }
 
+    pub(super) fn check(&self) -> Result<()> {
+        match &self.to {
+            Destination::Email { from, to, .. } => {
+                ensure!(!to.is_empty(), "to lists nobody");
+                let check = |address: &String| {
+                    address.parse::<Mailbox>().map(drop).with_context(|| format!("{address:?} is no email address"))
+                };
+                to.iter().chain([from]).try_for_each(check)
+            }
+            Destination::Webhook { url, .. } | Destination::PagerDuty { url: Some(url), .. } => {
+                ensure!(matches!(url.scheme(), "http" | "https"), "url must start with http:// or https://");
+                Ok(())
+            }
+            Destination::Slack { .. } | Destination::PagerDuty { .. } => Ok(()),
+        }
+    }
+
+    pub fn serves(&self, owners: &[String]) -> bool {
+        self.owners.iter().any(|own| owners.iter().any(|owner| owner.eq_ignore_ascii_case(own)))
+    }
+
     fn covers(&self, occasion: Occasion) -> bool {
         use Occasion::*;
         match (&self.events, &self.to) {
@@ -51,15 +74,16 @@ impl Channel {
 }
 
 impl Settings {
-    /// The names of the channels that get `notice` about a service with these owners.
-    pub fn route(&self, tenant: &str, owners: &[String], notice: &Notice) -> Vec<&str> {
+    /// The names of the channels that get `notice` about a service with these owners. An incident that
+    /// has worsened from `was` is announced to those for which it was too mild before.
+    pub fn route(&self, tenant: &str, owners: &[String], notice: &Notice, was: Option<Severity>) -> Vec<&str> {
         let listening =
             || self.notify.iter().filter(|(_, channel)| channel.tenant == tenant && channel.covers(notice.occasion));
-        let is_theirs = |channel: &Channel| channel.owners.iter().any(|owner| owners.contains(owner));
-        let has_own = listening().any(|(_, channel)| is_theirs(channel));
+        let has_own = listening().any(|(_, channel)| channel.serves(owners));
         listening()
-            .filter(|(_, channel)| if has_own { is_theirs(channel) } else { channel.owners.is_empty() })
+            .filter(|(_, channel)| if has_own { channel.serves(owners) } else { channel.owners.is_empty() })
             .filter(|(_, channel)| notice.occasion != Occasion::Opened || notice.severity >= channel.opened_from)
+            .filter(|(_, channel)| was.is_none_or(|was| was < channel.opened_from))
             .map(|(name, _)| name.as_str())
             .collect()
     }

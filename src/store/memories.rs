@@ -46,6 +46,12 @@ pub struct Lesson {
 
 json_column!(Lesson);
 
+impl Lesson {
+    pub fn is_repeated_by(&self, fix: &Fix, steps: Option<&str>) -> bool {
+        self.fix.repeats(fix) || (steps.is_some() && self.steps.as_deref() == steps)
+    }
+}
+
 words! {
     /// What a document says of itself.
     pub enum Status {

@@ -42,6 +42,10 @@ pub async fn by_hash(db: &Db, hash: Digest) -> Result<Option<Token>> {
     db.first(&format!("{SELECT} where hash = $1"), &[&hash]).await
 }
 
+pub async fn get(db: &Db, tenant: TenantId, id: TokenId) -> Result<Token> {
+    db.first(&format!("{SELECT} where t.tenant = $1 and t.id = $2"), &[&tenant, &id]).await?.or_not_found("token")
+}
+
 pub async fn all(db: &Db, tenant: TenantId) -> Result<Vec<Token>> {
     db.all(&format!("{SELECT} where t.tenant = $1 order by revoked, t.name, expires_at"), &[&tenant]).await
 }

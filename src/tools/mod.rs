@@ -60,7 +60,7 @@ impl Reply {
     }
 }
 
-/// Fails only if the incident cannot be found or read. Every other refusal is a [`Reply`].
+/// Fails only if the incident cannot be found, or may no longer be read. Every other refusal is a [`Reply`].
 pub async fn call(app: &App, agent: &Principal, incident: IncidentId, name: &str, arguments: &Value) -> Result<Reply> {
     let attempted = async {
         let unknown =
@@ -75,6 +75,7 @@ pub async fn call(app: &App, agent: &Principal, incident: IncidentId, name: &str
     };
     match attempted.await {
         Ok((result, offer)) => Ok(Reply { outcome: Ok(result), offer }),
+        Err(error @ Error::Declined(Code::Unauthenticated, _)) => Err(error),
         Err(error) => {
             let db = app.database.connect().await?;
             let offer = offer(&db, &incidents::get(&db, agent.tenant, incident).await?, app.clock.now()).await?;
@@ -95,7 +96,7 @@ async fn read(
     arguments: &Value,
 ) -> Result<(Value, Capabilities)> {
     if tool == Tool::Inspect {
-        inspect::wait(app, agent.tenant, incident, &parse(arguments)?).await?;
+        inspect::wait(app, agent, incident, &parse(arguments)?).await?;
     }
     let db = app.database.connect().await?;
     let record = incidents::get(&db, agent.tenant, incident).await?;

@@ -1,6 +1,6 @@
 //! Words a notice, and queues it for each channel that should get it.
 
-use authority::{Attempt, State};
+use authority::{Attempt, Severity, State};
 
 use super::{Case, FLAPPING_WITHIN};
 use crate::{
@@ -12,13 +12,22 @@ use crate::{
 };
 
 pub async fn announce(case: &Case<'_>, occasion: Occasion) -> Result<()> {
+    queue(case, occasion, None).await
+}
+
+/// For an incident that opened as a warning and has become critical, say.
+pub(super) async fn announce_worsening(case: &Case<'_>, was: Severity) -> Result<()> {
+    queue(case, Occasion::Opened, Some(was)).await
+}
+
+async fn queue(case: &Case<'_>, occasion: Occasion, was: Option<Severity>) -> Result<()> {
     let Case { app, tx, record, now } = case;
     if app.settings.notify.is_empty() {
         return Ok(());
     }
     let notice = notice(case, occasion);
     let owners = app.catalog(tx, record.tenant()).await?.service(&notice.service).owners;
-    for channel in app.settings.route(&tenants::name(tx, record.tenant()).await?, &owners, &notice) {
+    for channel in app.settings.route(&tenants::name(tx, record.tenant()).await?, &owners, &notice, was) {
         let id = format!("msg_{}", hex::encode(random::bytes::<12>()));
         case.enqueue(&Job::Notify { channel: channel.into(), id, notice: notice.clone() }, *now).await?;
     }

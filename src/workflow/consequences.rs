@@ -26,7 +26,7 @@ pub async fn follow(
         Command::Propose(proposal) => set_reminders(case, event, proposal.expires_at).await?,
         Command::StartDispatch { .. } | Command::Attest { .. } => start_cooldown(case, before, event.at).await?,
         Command::FinishDispatch { outcome: Dispatched::Refused, .. } => {
-            start_cooldown(case, before, Timestamp::default()).await?
+            start_cooldown(case, before, Timestamp::default()).await?;
         }
         Command::Assess { classification, .. } => lessons::keep(case, before, Some(*classification)).await?,
         Command::TimeOut { .. } => lessons::keep(case, before, None).await?,

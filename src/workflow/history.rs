@@ -41,10 +41,10 @@ impl History {
         for step in &self.steps {
             match &step.1 {
                 Command::Propose(proposal) => {
-                    attempts.push(Past { plan: Plan::Proposed(proposal.clone()), steps: vec![step] })
+                    attempts.push(Past { plan: Plan::Proposed(proposal.clone()), steps: vec![step] });
                 }
                 Command::AttestFix(fix) => {
-                    attempts.push(Past { plan: Plan::Retrospective(fix.clone()), steps: vec![step] })
+                    attempts.push(Past { plan: Plan::Retrospective(fix.clone()), steps: vec![step] });
                 }
                 command
                     if command.attempt().is_some()

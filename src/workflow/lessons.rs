@@ -28,9 +28,7 @@ pub async fn keep(case: &Case<'_>, before: &Incident, assessed_as: Option<Verdic
     let mut reuses = None;
     if let Some(citation) = attempt.proposal().and_then(|proposal| proposal.memory.as_ref()) {
         let cited = memories::get(case.tx, tenant, citation.object.memory).await?;
-        let is_same = |theirs: &Lesson| {
-            theirs.fix.repeats(&lesson.fix) || (theirs.steps.is_some() && theirs.steps == lesson.steps)
-        };
+        let is_same = |theirs: &Lesson| theirs.is_repeated_by(&lesson.fix, lesson.steps.as_deref());
         reuses = cited.lesson.as_ref().is_some_and(is_same).then_some(cited.id());
     }
     if let (Some(original), Outcome::NotRecovered) = (reuses, memory.outcome) {

@@ -69,7 +69,7 @@ impl Effects<'_> {
         let &Self { tx, texts, now, who: &Principal { tenant, .. }, .. } = self;
         match change {
             Change::PersonAdded { person, name, roles } => {
-                people::add(tx, tenant, *person, texts.open(name), roles).await?
+                people::add(tx, tenant, *person, texts.open(name), roles).await?;
             }
             &Change::PersonInvited { person, replacing, expires_at } => {
                 return self.invite(person, replacing, expires_at).await.map(Some);
@@ -81,7 +81,7 @@ impl Effects<'_> {
                 self.edit(*person, |person| person.email = Some(email.into())).await?;
             }
             Change::RolesSet { person, roles } => {
-                self.edit(*person, |person| person.roles = roles.iter().copied().collect()).await?
+                self.edit(*person, |person| person.roles = roles.iter().copied().collect()).await?;
             }
             &Change::PersonDisabled { person } => {
                 invitations::withdraw(tx, tenant, person).await?;
@@ -93,7 +93,7 @@ impl Effects<'_> {
                 self.add_passkey(*person, key, credential, standing).await?;
             }
             Change::PasskeyAdded { person, key, credential } => {
-                self.add_passkey(*person, key, credential, Standing::Active).await?
+                self.add_passkey(*person, key, credential, Standing::Active).await?;
             }
             &Change::PasskeyActivated { person, fingerprint } => {
                 let changed = passkeys::set_standing(tx, tenant, person, Some(fingerprint), Standing::Active).await?;

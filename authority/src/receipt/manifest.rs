@@ -1,7 +1,7 @@
 //! The signed manifest: a compact JWS, small enough for a key service to sign whole.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Code, Failure, Trust, TrustedKey, failure::parse};
 use crate::{
@@ -11,6 +11,7 @@ use crate::{
 };
 
 pub const FORMAT: u32 = 1;
+const MAX_JWS_BYTES: usize = 1 << 20;
 const ALGORITHM: &str = "Ed25519";
 const TYPE: &str = "countersign-receipt";
 
@@ -51,13 +52,15 @@ impl Manifest {
     /// Reads a JWS, believing nothing in its payload until a trusted key is seen to have signed it.
     pub(super) fn open<'t>(jws: &[u8], trust: &'t Trust) -> Result<(Self, &'t TrustedKey), Failure> {
         let not_jws = || Code::Malformed.because("receipt.jws is not a compact JWS.");
+        // Its header must be parsed before anything can be believed, so that is kept cheap.
+        Code::Malformed.unless(jws.len() <= MAX_JWS_BYTES, "receipt.jws is too long to be a signed manifest.")?;
         let jws = str::from_utf8(jws).map_err(|_| not_jws())?;
         let parts: Vec<Bytes> = jws.splitn(4, '.').map(str::parse).collect::<Result<_, _>>().map_err(|_| not_jws())?;
         let ([header, payload, signature], Some((signed, _))) = (parts.as_slice(), jws.rsplit_once('.')) else {
             return Err(not_jws());
         };
 
-        let supported = parse::<Value>("the JWS header", header)?["alg"] == ALGORITHM;
+        let supported = member("the JWS header", header, "alg")? == ALGORITHM;
         Code::UnsupportedAlgorithm.unless(supported, "Receipts are signed with Ed25519 and nothing else.")?;
         let header: Header = parse("the JWS header", header)?;
         Code::Malformed.unless(header.typ == TYPE, "This JWS is not a Countersign receipt.")?;
@@ -67,7 +70,7 @@ impl Manifest {
         let signed = verify_ed25519(&key.x, signed.as_bytes(), signature).is_some();
         Code::BadSignature.unless(signed, "The receipt's signature is wrong.")?;
 
-        let supported = parse::<Value>("the manifest", payload)?["format"] == FORMAT;
+        let supported = member("the manifest", payload, "format")? == FORMAT;
         Code::UnsupportedFormat.unless(supported, "This receipt has another format version. Use a newer verifier.")?;
         let manifest: Self = parse("the manifest", payload)?;
         // A key that is listed twice must be valid by every listing.
@@ -75,4 +78,9 @@ impl Manifest {
         Code::KeyNotValid.unless(valid, "The signing key is revoked, or was not valid when the receipt was issued.")?;
         Ok((manifest, key))
     }
+}
+
+/// One member of an object whose others may be of a later format.
+fn member(what: &str, bytes: &[u8], name: &str) -> Result<Value, Failure> {
+    Ok(parse::<Map<String, Value>>(what, bytes)?.remove(name).unwrap_or_default())
 }

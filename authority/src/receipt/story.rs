@@ -7,12 +7,14 @@ use crate::{
     Actor, Assurance, Command, Role, Sealed,
     command::Dispatched,
     memory::Decision,
-    verdict::{Observation, Samples},
+    proposal::{Fix, Param},
+    verdict::{Check, Observation, Samples},
 };
 
 pub const NOT_PROVEN: &[&str] = &[
     "That the measurements were true: they are what the metrics source told the server.",
     "That two accounts are two people.",
+    "Who proposed: no passkey covers a proposal.",
     "That the screen showed what the passkey signed.",
     "That nothing was revoked after this receipt was issued.",
     "The time: every time here is the server's own.",
@@ -20,8 +22,11 @@ pub const NOT_PROVEN: &[&str] = &[
 
 type Texts = BTreeMap<Sealed, String>;
 
-pub(super) fn tell(steps: &[Step], texts: &Texts, trust: &Trust) -> Vec<String> {
-    let sentence = |Step { event, command, needed_statement }: &Step| {
+pub(super) fn tell<'a>(steps: &'a [Step], texts: &Texts, trust: &Trust) -> Vec<String> {
+    // No text may close its own quotation and go on in the verifier's voice.
+    let texts = &texts.iter().map(|(sealed, text)| (*sealed, text.replace(['“', '”'], "\""))).collect();
+    let mut checks: &[Check] = &[];
+    let sentence = |Step { event, command, needed_statement }: &'a Step| {
         let backing = match (&event.signature, event.assurance) {
             (Some(signed), _) if trust.pins(signed.statement.person, &signed.key).is_some() => {
                 " Signed with a passkey that the trust file pins."
@@ -33,11 +38,21 @@ pub(super) fn tell(steps: &[Step], texts: &Texts, trust: &Trust) -> Vec<String> 
             (_, Some(Assurance::Console)) => " Given on the server's command line.",
             _ => "",
         };
-        let measured =
-            if let Command::Observe(observation) = command { measurements(observation) } else { String::new() };
-        let sentence = format!("{}  {}{measured}{backing}", event.at, describe(&event.actor, command, texts));
+        let detail = match command {
+            Command::Propose(proposal) => {
+                checks = &proposal.recovery.checks;
+                format!(" This is proposal {}.", event.object.short())
+            }
+            Command::AttestFix(made) => {
+                checks = &made.recovery.checks;
+                String::new()
+            }
+            Command::Observe(observation) => measurements(checks, observation),
+            _ => String::new(),
+        };
+        let sentence = format!("{}  {}{detail}{backing}", event.at, describe(&event.actor, command, texts));
         // The report goes to a terminal, and its text came from outside.
-        let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         sentence.replace(steers, " ")
     };
     steps.iter().map(sentence).collect()
@@ -49,10 +64,16 @@ pub fn describe(actor: &Actor, command: &Command, texts: &Texts) -> String {
         None | Some("") => ".".to_owned(),
         Some(text) => format!(": “{text}”"),
     };
+    let fix = |fix: &Fix| {
+        let mut shown = fix.opened(texts);
+        let withheld = shown.params.values_mut().filter(|value| value.to_string().parse::<Sealed>().is_ok());
+        withheld.for_each(|value| *value = Param::Text("[withheld]".into()));
+        shown
+    };
     let deed = match command {
         Command::Open(opening) => format!("opened the incident on {}{}", opening.service, quoted(&opening.title)),
         Command::Claim => "is on it.".into(),
-        Command::Propose(proposal) => format!("proposed {} on {}.", proposal.fix.opened(texts), proposal.fix.target),
+        Command::Propose(proposal) => format!("proposed {} on {}.", fix(&proposal.fix), proposal.fix.target),
         Command::Approve { attempt } => format!("approved proposal {}.", attempt.short()),
         Command::Reject { reason, .. } => format!("rejected the proposal{}", quoted(reason)),
         Command::Expire { .. } => "let the proposal expire: it was not approved in time.".into(),
@@ -66,16 +87,16 @@ pub fn describe(actor: &Actor, command: &Command, texts: &Texts) -> String {
         Command::Attest { .. } => "attested that the action was carried out.".into(),
         Command::AttestFix(made) => format!(
             "attested {} on {} after the fact, with no approval{}",
-            made.fix,
+            fix(&made.fix),
             made.fix.target,
             quoted(&made.steps)
         ),
         Command::Abandon { reason, .. } => format!("abandoned the attempt{}", quoted(reason)),
-        Command::Observe(observation) => format!("measured the result: {}.", observation.verdict),
+        Command::Observe(observation) => format!("measured the result: {}.", spaced(&observation.verdict)),
         Command::FailToObserve { reason, .. } => format!("could not measure the result{}", quoted(reason)),
         Command::Retry { .. } => "asked for the measurement again.".into(),
         Command::Reschedule { window_start, .. } => format!("found no data and moved the window to {window_start}."),
-        Command::Assess { classification, .. } => format!("assessed the result as {classification}."),
+        Command::Assess { classification, .. } => format!("assessed the result as {}.", spaced(classification)),
         Command::TimeOut { .. } => "stopped waiting for an assessment.".into(),
         Command::Close { merged_into: Some(survivor), .. } => format!("merged the incident into {survivor}."),
         Command::Close { reason, .. } => format!("closed the incident{}", quoted(reason)),
@@ -108,9 +129,22 @@ fn who(actor: &Actor, texts: &Texts) -> String {
     }
 }
 
-fn measurements(observation: &Observation) -> String {
+fn measurements(checks: &[Check], observation: &Observation) -> String {
     let last = |samples: &Samples| samples.last().cloned().flatten().unwrap_or("no data".into());
     let series =
-        observation.readings.iter().flat_map(|reading| reading.series.iter().map(move |s| (&reading.check, s)));
-    series.map(|(check, s)| format!(" {check} went from {} to {}.", last(&s.baseline), last(&s.window))).collect()
+        checks.iter().zip(&observation.readings).flat_map(|(check, read)| read.series.iter().map(move |s| (check, s)));
+    series
+        .map(|(Check { name, passes, threshold, .. }, s)| {
+            format!(
+                " {name} went from {} to {}, and had to be {} {threshold}.",
+                last(&s.baseline),
+                last(&s.window),
+                spaced(passes)
+            )
+        })
+        .collect()
+}
+
+fn spaced(word: &impl ToString) -> String {
+    word.to_string().replace('_', " ")
 }

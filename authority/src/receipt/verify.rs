@@ -158,8 +158,9 @@ fn open_disclosures(bundle: &Bundle, steps: &[Step]) -> Result<BTreeMap<Sealed, 
         .map(|(name, bytes)| {
             let sealed = Sealed(Digest::of_bytes(Label::Text, bytes));
             let opens = name == format!("{}.json", sealed.0) && wanted.contains(&sealed);
-            match canonical::parse::<Disclosure>(bytes) {
-                Ok(disclosure) if opens => Ok((sealed, disclosure.value)),
+            // Anyone can add a file here, so only one that was committed to is parsed.
+            match opens.then(|| canonical::parse::<Disclosure>(bytes)) {
+                Some(Ok(disclosure)) => Ok((sealed, disclosure.value)),
                 _ => {
                     Err(Code::BadDisclosure.because(format!("{DISCLOSURES}{name} is not text that was committed to.")))
                 }

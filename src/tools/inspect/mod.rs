@@ -5,7 +5,7 @@ mod summary;
 
 use std::time::Duration;
 
-use authority::{IncidentId, State, TenantId};
+use authority::{IncidentId, State};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,8 +13,9 @@ use tokio::time::{Instant, timeout};
 
 use super::{Context, shape};
 use crate::{
-    App, Result,
+    App, Result, identity,
     store::{Topic, incidents},
+    workflow::Principal,
 };
 
 pub const DESCRIPTION: &str = "Read this incident. Start here. The summary says what is broken, who holds authority, what to do \
@@ -46,11 +47,14 @@ enum Section {
 }
 
 /// Returns when the epoch changes or the time is up. It holds no connection meanwhile.
-pub async fn wait(app: &App, tenant: TenantId, id: IncidentId, arguments: &Arguments) -> Result<()> {
+pub async fn wait(app: &App, agent: &Principal, id: IncidentId, arguments: &Arguments) -> Result<()> {
     let deadline = Instant::now() + Duration::from_secs(arguments.wait_seconds.unwrap_or(0).into());
     let (mut changes, mut first) = (app.database.wakeups.watch(Topic::Incident(id)), None);
     while Instant::now() < deadline && !app.stopping.is_cancelled() {
-        let incident = incidents::get(&app.database.connect().await?, tenant, id).await?.incident;
+        let db = app.database.connect().await?;
+        identity::check_again(app, &db, agent).await?;
+        let incident = incidents::get(&db, agent.tenant, id).await?.incident;
+        drop(db);
         // A verdict that came just before the call is what its caller was waiting for.
         if *first.get_or_insert(incident.epoch) != incident.epoch
             || (incident.state == State::PostcheckReady && !incident.tools_taken)

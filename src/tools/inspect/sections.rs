@@ -79,10 +79,10 @@ fn attempt(history: &History, past: &Past) -> Value {
     let mut shown = json!({"action": fix.action, "last_event": last.kind(), "untrusted": {"target": fix.target, "params": fix.params}});
     match last {
         Command::Reject { reason, .. } | Command::Abandon { reason, .. } => {
-            shown["operator_says"] = json!(text::clip(history.texts.open(reason), 500))
+            shown["operator_says"] = json!(text::clip(history.texts.open(reason), 500));
         }
         Command::FinishDispatch { detail: said, .. } | Command::FailToObserve { reason: said, .. } => {
-            shown["untrusted"]["detail"] = json!(history.texts.open(said))
+            shown["untrusted"]["detail"] = json!(history.texts.open(said));
         }
         _ => {}
     }

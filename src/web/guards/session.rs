@@ -1,7 +1,7 @@
 //! Browser sessions. The review area has a cookie of its own, so that one browser can hold an
 //! operator and a reviewer at once, and neither area ever reads the other's.
 
-use authority::{Bytes, PersonId, TenantId, Timestamp};
+use authority::{Bytes, PersonId, Role, TenantId, Timestamp};
 use axum::{extract::FromRequestParts, http::request::Parts};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use time::{Duration, OffsetDateTime};
@@ -105,6 +105,11 @@ impl Browser {
     }
 
     pub async fn sign_in(&self, person: &Person) -> Result<()> {
+        let may_enter = self.area == Area::Main || person.holds(Role::Reviewer);
+        Code::Forbidden.unless(
+            may_enter,
+            format!("{} is not a reviewer. Sign in as one, or ask an administrator.", person.name),
+        )?;
         // A new id, so that one which was planted beforehand is worth nothing.
         self.session.clear().await;
         self.session.cycle_id().await?;

@@ -129,6 +129,10 @@ impl AttemptView {
         self.fix.action == authority::proposal::MANUAL_STEPS
     }
 
+    pub fn needs_two(&self) -> bool {
+        self.terms.as_ref().is_some_and(|terms| terms.approvers > 1)
+    }
+
     pub fn assessment_disagrees(&self) -> bool {
         self.assessment.as_ref().zip(self.finding).is_some_and(|((opinion, _), finding)| *opinion != finding.verdict)
     }

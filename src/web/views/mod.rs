@@ -62,6 +62,10 @@ impl Page {
         self.holds(Role::Operator)
     }
 
+    pub fn is_for(&self, person: &Person) -> bool {
+        self.person.as_ref().is_some_and(|visitor| visitor.id == person.id)
+    }
+
     pub fn in_review(&self) -> bool {
         self.area == Area::Review
     }

@@ -27,16 +27,17 @@ pub trait Worded {
     }
 }
 
+/// Only the states that wait for an operator are solid, so that they stand out in a list.
 impl Worded for State {
     fn words(&self) -> (&'static str, &'static str) {
         match self {
             Self::Investigating => ("agent", "Investigating"),
-            Self::AwaitingApproval => ("warn", "Needs approval"),
-            Self::AwaitingExecution => ("warn", "Needs carrying out"),
+            Self::AwaitingApproval => ("warn solid", "Needs approval"),
+            Self::AwaitingExecution => ("warn solid", "Needs carrying out"),
             Self::Executing => ("busy", "Running"),
-            Self::ExecutionUnknown => ("bad", "Outcome unknown"),
+            Self::ExecutionUnknown => ("bad solid", "Outcome unknown"),
             Self::Observing => ("busy", "Measuring"),
-            Self::PostcheckUnavailable => ("bad", "Could not measure"),
+            Self::PostcheckUnavailable => ("bad solid", "Could not measure"),
             Self::PostcheckReady => ("agent", "Measured"),
             Self::PendingReview => ("good", "Recovered, in review"),
             Self::Reviewed => ("plain", "Reviewed"),
@@ -48,9 +49,9 @@ impl Worded for State {
 impl Worded for Severity {
     fn words(&self) -> (&'static str, &'static str) {
         match self {
-            Self::Critical => ("bad solid", "Critical"),
-            Self::Error => ("bad", "Error"),
-            Self::Warning => ("warn", "Warning"),
+            Self::Critical => ("bad", "Critical"),
+            Self::Error => ("warn", "Error"),
+            Self::Warning => ("plain", "Warning"),
             Self::Info => ("plain", "Info"),
         }
     }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use authority::{Digest, IncidentId, Severity, TenantId};
 
 use self::episodes::{Changes, Fresh};
-use super::{Case, Opening, Principal};
+use super::{Case, Opening, Principal, announce::announce_worsening};
 use crate::{
     App, Result,
     alert::{Details, MAX_NAME, Signal, Signature, Status},
@@ -50,7 +50,7 @@ pub async fn receive(app: &App, tenant: TenantId, mut signals: Vec<Signal>) -> R
             .max_by_key(|details| details.rank())
             .expect("no group is empty");
         let incident = match takers.remove(&signature.key()) {
-            Some(record) => join(&tx, record, worst.rank()).await?,
+            Some(record) => join(app, &tx, &record, worst.rank()).await?,
             None => open(app, &tx, tenant, worst, group.len()).await?,
         };
         group.iter_mut().for_each(|alert| alert.episode.incident = Some(incident));
@@ -131,11 +131,14 @@ async fn lock_takers(tx: &Tx, tenant: TenantId, keys: Vec<Digest>) -> Result<Has
 }
 
 /// An incident takes its worst alert's severity.
-async fn join(tx: &Tx, record: Record, severity: Severity) -> Result<IncidentId> {
+async fn join(app: &App, tx: &Tx, record: &Record, severity: Severity) -> Result<IncidentId> {
     if severity > record.severity {
         // After a merge, several groups can lead to one incident, so it is read again.
-        let record = incidents::get(tx, record.tenant(), record.id()).await?;
-        incidents::save(tx, &Record { severity: severity.max(record.severity), ..record }).await?;
+        let mut case = Case::lock(app, tx, record.tenant(), record.id()).await?;
+        let was = case.record.severity;
+        case.record.severity = severity.max(was);
+        incidents::save(tx, &case.record).await?;
+        announce_worsening(&case, was).await?;
     }
     Ok(record.id())
 }

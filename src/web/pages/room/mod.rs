@@ -7,7 +7,7 @@ mod rail;
 use askama::Template;
 use authority::{
     Capabilities, IncidentId, Kind, ObservationId, Owner, State as Stage, Timestamp, Tool, Verdict, memory::Memory,
-    verdict::AlertSummary,
+    proposal::Fix, verdict::AlertSummary,
 };
 use axum::{extract::State, response::IntoResponse};
 
@@ -21,7 +21,7 @@ use crate::{
         alerts::{self, Alert},
         change_events::{self, ChangeEvent},
         incidents::{self, Record},
-        people,
+        memories, people,
         receipts::{self, Receipt},
         signatures,
     },
@@ -55,6 +55,8 @@ struct Room<'a> {
     /// Newest first. While an attempt is under way, it is the first.
     attempts: Vec<AttemptView>,
     candidates: Vec<Candidate>,
+    /// By the proposal that is under way.
+    cited: Option<memories::Record>,
     actions: Vec<Offer<'a>>,
     counts: AlertSummary,
     alerts: Vec<Alert>,
@@ -81,7 +83,13 @@ pub async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<Incid
         None => None,
     };
 
+    let cited = match record.incident.attempt.as_ref().and_then(|attempt| attempt.proposal()?.memory.as_ref()) {
+        Some(citation) => Some(memories::get(&db, tenant, citation.object.memory).await?),
+        None => None,
+    };
+
     let room = Room {
+        cited,
         page: Page::new(&app, &visitor, "/incidents", &format!("{} · {}", record.incident.state.label(), record.title)),
         record: &record,
         service: catalog.service(&record.signature.service),
@@ -130,11 +138,17 @@ impl Room<'_> {
             Stage::ExecutionUnknown => "Did the action run?",
             Stage::Observing => "Measuring the result",
             Stage::PostcheckUnavailable => "The result could not be measured",
+            Stage::PostcheckReady if self.still_burns() => "That did not fix it, or could not be shown to",
             Stage::PostcheckReady => "Measured: waiting for an assessment",
             Stage::PendingReview => "Recovered: a reviewer is next",
             Stage::Reviewed => "Recovered and reviewed",
             Stage::Closed => "Closed",
         }
+    }
+
+    /// The verdict is in, and it is not recovery.
+    fn still_burns(&self) -> bool {
+        self.observation().is_some_and(|(_, verdict)| verdict != Verdict::Recovered)
     }
 
     fn can_abandon(&self) -> bool {
@@ -179,14 +193,33 @@ impl Room<'_> {
         self.candidates.iter().find(|candidate| candidate.is_recommended)
     }
 
-    /// What a form for this action starts with: the recommended fix's value, if it is this action.
+    /// The recommended fix, if it uses this action.
+    fn suggestion(&self, action: &str) -> Option<&Fix> {
+        Some(&self.recommended()?.memory.record.lesson.as_ref()?.fix).filter(|fix| fix.action == action)
+    }
+
+    /// What a form for this action starts with.
     fn suggested(&self, action: &str, param: &str) -> String {
-        let fix =
-            self.recommended().and_then(|candidate| candidate.memory.record.lesson.as_ref()).map(|lesson| &lesson.fix);
-        fix.filter(|fix| fix.action == action)
-            .and_then(|fix| fix.params.get(param))
-            .map(ToString::to_string)
-            .unwrap_or_default()
+        self.suggestion(action).and_then(|fix| fix.params.get(param)).map(ToString::to_string).unwrap_or_default()
+    }
+
+    /// The recommended one first, and then the safest.
+    fn choices(&self) -> Vec<&Offer<'_>> {
+        let mut choices: Vec<_> = self.actions.iter().collect();
+        choices.sort_by_key(|choice| (self.suggestion(choice.name).is_none(), choice.action.risk));
+        choices
+    }
+
+    /// Why the waiting proposal cannot borrow the standing of the memory that it cites.
+    fn citation_warning(&self) -> Option<String> {
+        let (cited, attempt) = (self.cited.as_ref()?, self.current()?);
+        let lesson = cited.lesson.as_ref()?;
+        if !memory::is_searchable(cited, self.page.now) {
+            return Some("The fix that this cites is no longer certified.".into());
+        }
+        (!lesson.is_repeated_by(&attempt.fix, attempt.steps.as_deref())).then(|| {
+            format!("This is not the certified fix that it cites, which was {} on {}.", lesson.fix, lesson.fix.target)
+        })
     }
 
     fn last_memory(&self) -> Option<&Memory> {

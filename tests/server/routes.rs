@@ -1,0 +1,177 @@
+//! Every route, tried with every kind of credential. A route that is not in the table fails the test.
+
+use authority::{Role, roster::TokenScope};
+use countersign::web;
+use reqwest::Method;
+use serde_json::json;
+
+use crate::support::{self, Caller, Site};
+
+/// Who gets in. A letter for each credential: `o`perator, `r`eviewer, `a`uditor and ad`m`inistrator
+/// in the main area, the same in capitals in the review area, and the tokens of an a`g`ent, an
+/// `i`ntake and an audi`t`or.
+const ANYONE: &str = "*";
+const PEOPLE: &str = "oram";
+const READERS: &str = "oramgt";
+
+#[rustfmt::skip]
+const TABLE: &[(&str, &str)] = &[
+    ("GET /healthz", ANYONE), ("GET /readyz", ANYONE), ("GET /static/{name}", ANYONE), ("GET /", ANYONE),
+    ("POST /api/v1/intake/alertmanager", "i"), ("POST /api/v1/intake/grafana", "i"),
+    ("POST /v2/enqueue", "i"), ("POST /v2/change/enqueue", "i"),
+    ("GET /api/v1/incidents", READERS), ("GET /api/v1/incidents/{id}/capabilities", READERS),
+    ("POST /api/v1/incidents/{id}/tools/{name}", "og"),
+    ("GET /api/v1/incidents/{id}/receipt.zip", READERS), ("GET /api/v1/receipts/{number}/receipt.zip", READERS),
+    ("GET /api/v1/trust.json", READERS),
+
+    ("GET /incidents", PEOPLE), ("POST /incidents", "o"), ("POST /incidents/close", "o"),
+    ("GET /incidents/{id}", PEOPLE), ("GET /incidents/{id}/live", PEOPLE),
+    ("POST /incidents/{id}/registrations", "o"), ("POST /incidents/{id}/commands/{command}", "o"),
+    ("GET /mutes", PEOPLE), ("POST /mutes", "o"),
+    ("GET /deliveries", PEOPLE), ("POST /deliveries/{job}/retry", "o"),
+    ("GET /memory", PEOPLE), ("POST /memory", "o"), ("GET /memory/{memory}", PEOPLE),
+    ("GET /receipts", PEOPLE),
+    ("GET /people", "m"), ("POST /people", "m"), ("POST /people/{person}/{change}", "m"),
+    ("GET /tokens", "m"), ("POST /tokens", "m"), ("POST /tokens/{token}/revoke", "m"),
+    ("GET /account", PEOPLE), ("POST /account/passkeys/challenge", PEOPLE), ("POST /account/passkeys", PEOPLE),
+    ("POST /account/passkeys/revoke", PEOPLE),
+
+    ("GET /review", "R"), ("POST /review", "R"), ("GET /review/{memory}", "R"), ("POST /review/{memory}", "R"),
+    ("GET /review/{memory}/receipt.zip", "R"),
+
+    ("GET /sign-in", ANYONE), ("POST /sign-in/challenge", ANYONE), ("POST /sign-in", ANYONE),
+    ("GET /sign-in/sso", ANYONE), ("GET /sign-in/sso/callback", ANYONE),
+    ("GET /invitations/{secret}", ANYONE), ("POST /invitations/{secret}/challenge", ANYONE), ("POST /invitations/{secret}", ANYONE),
+    ("POST /statements/{nonce}", PEOPLE),
+    ("GET /review/sign-in", ANYONE), ("POST /review/sign-in/challenge", ANYONE), ("POST /review/sign-in", ANYONE),
+    ("GET /review/sign-in/sso", ANYONE), ("GET /review/sign-in/sso/callback", ANYONE),
+    ("GET /review/invitations/{secret}", ANYONE), ("POST /review/invitations/{secret}/challenge", ANYONE),
+    ("POST /review/invitations/{secret}", ANYONE),
+    ("POST /review/statements/{nonce}", "ORAM"),
+    // Last, since they end the sessions that the others are tried with.
+    ("POST /sign-out", PEOPLE), ("POST /review/sign-out", "ORAM"),
+];
+
+async fn credentials(site: &Site) -> Vec<(char, Caller)> {
+    let mut all = vec![('-', Caller::anonymous(&site.app)), ('g', site.agent.clone()), ('i', site.intake.clone())];
+    all.push(('t', support::token(&site.app, &site.operator, TokenScope::Auditor).await));
+    for (letter, role) in
+        [('o', Role::Operator), ('r', Role::Reviewer), ('a', Role::Auditor), ('m', Role::Administrator)]
+    {
+        // Only a reviewer can sign in to the review area, so each is one until they have.
+        let member = site.member(&format!("Only {role}"), &[role, Role::Reviewer]).await;
+        all.push((letter, member.signed_in_to("").await.browser));
+        all.push((letter.to_ascii_uppercase(), member.signed_in_to("/review").await.browser));
+        site.sql()
+            .await
+            .execute("update people set roles = $2 where id = $1", &[&member.id, &vec![role]])
+            .await
+            .unwrap();
+    }
+    all
+}
+
+/// Real things of this tenant's, to put in paths.
+async fn placeholders(site: &Site) -> Vec<(&'static str, String)> {
+    let (id, memory) = site.learn().await;
+    site.receipt(&id).await;
+    let sql = site.sql().await;
+    let token: String =
+        sql.query_one("select id from tokens where tenant = $1 limit 1", &[&site.tenant]).await.unwrap().get(0);
+    let failed = "insert into jobs (tenant, lane, job, last_error) values ($1, 'archiving', '{\"type\":\"archive\",\"number\":1}', 'down') returning id";
+    let job: i64 = sql.query_one(failed, &[&site.tenant]).await.unwrap().get(0);
+    vec![
+        ("{id}", id),
+        ("{memory}", memory),
+        ("{person}", site.operator.id.to_string()),
+        ("{token}", token),
+        ("{job}", job.to_string()),
+        ("{number}", "1".into()),
+    ]
+}
+
+async fn try_route(caller: &Caller, route: &str, placeholders: &[(&str, String)]) -> support::Reply {
+    let (method, path) = route.split_once(' ').unwrap();
+    let fixed = [
+        ("{name}", "inspect_incident"),
+        ("{command}", "claim"),
+        ("{change}", "enable"),
+        ("{nonce}", "x"),
+        ("{secret}", "x"),
+    ];
+    let path = placeholders
+        .iter()
+        .map(|(name, value)| (*name, value.as_str()))
+        .chain(fixed)
+        .fold(path.to_owned(), |path, (name, value)| path.replace(name, value));
+    let body = if path.starts_with("/v2") { json!({"routing_key": caller.token}) } else { json!({}) };
+    caller.send(caller.request(Method::from_bytes(method.as_bytes()).unwrap(), &path).json(&body)).await
+}
+
+#[test]
+fn the_table_lists_every_route() {
+    let mut served: Vec<_> = web::routes().listed().iter().map(|(method, path)| format!("{method} {path}")).collect();
+    let mut listed: Vec<_> = TABLE.iter().map(|(route, _)| route.to_string()).collect();
+    served.sort();
+    listed.sort();
+    assert_eq!(served, listed);
+}
+
+#[tokio::test]
+async fn each_route_lets_in_exactly_whom_the_table_says() {
+    let site = Site::start().await;
+    let (placeholders, credentials) = (placeholders(&site).await, credentials(&site).await);
+    for (route, admitted) in TABLE {
+        for (letter, caller) in credentials.iter().filter(|(letter, _)| *admitted != ANYONE || *letter == '-') {
+            let reply = try_route(caller, route, &placeholders).await;
+            let is_turned_away = matches!(reply.refusal(), (401, "UNAUTHENTICATED") | (403, "ROLE_FORBIDDEN"));
+            assert_eq!(
+                !is_turned_away,
+                *admitted == ANYONE || admitted.contains(*letter),
+                "{route} for {letter}: {}",
+                reply.text()
+            );
+            assert!(reply.status < 500, "{route} for {letter}: {}", reply.text());
+            assert!(
+                reply.headers["content-security-policy"].to_str().unwrap().starts_with("default-src 'none'"),
+                "{route}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn nothing_of_another_tenants_can_be_named_or_listed() {
+    let site = Site::start().await;
+    let (theirs, strangers) = (placeholders(&site).await, credentials(&site.neighbour().await).await);
+    let mut named = 0;
+    for (route, admitted) in TABLE.iter().filter(|(route, _)| !route.contains("sign-out")) {
+        for (letter, stranger) in strangers.iter().filter(|(letter, _)| admitted.contains(*letter)) {
+            let reply = try_route(stranger, route, &theirs).await;
+            if theirs.iter().any(|(name, _)| route.contains(name)) {
+                assert_eq!(reply.refusal(), (404, "NOT_FOUND"), "{route} for {letter}: {}", reply.text());
+                named += 1;
+            }
+            assert!(theirs[..4].iter().all(|(_, id)| !reply.text().contains(id)), "{route} for {letter}");
+        }
+    }
+    assert_eq!(named, 40);
+}
+
+#[tokio::test]
+async fn ids_in_a_form_cannot_reach_another_tenant_either() {
+    let site = Site::start().await;
+    let ((_, memory), neighbour) = (site.learn().await, site.neighbour().await);
+    let (theirs, ours) = (site.open().await, neighbour.open().await);
+    let close = async |fields: &[(&str, &str)]| {
+        neighbour.operator.order("/incidents/close", &[fields, &[("reason", "Mine.")]].concat()).await.status
+    };
+    assert_eq!(close(&[("incident", &format!("{theirs}:1"))]).await, 404);
+    assert_eq!(close(&[("incident", &format!("{ours}:1")), ("into", &theirs)]).await, 404);
+    assert_eq!(neighbour.reviewer.order("/review", &[("memory", &format!("{memory}:2"))]).await.status, 404);
+
+    assert_eq!(neighbour.inspect(&ours).await["candidates"], json!([]));
+    assert!(!neighbour.offers(&ours, "recall_reviewed_memory").await);
+    assert_eq!(neighbour.agent.call(&ours, "search_precedent", json!({})).await.ok()["searched"]["attempts"], 0);
+    assert_eq!(neighbour.propose(&ours, json!({"memory_id": memory})).await.refusal(), (409, "MEMORY_NOT_ELIGIBLE"));
+}

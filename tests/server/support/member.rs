@@ -1,0 +1,112 @@
+//! A person with a browser and a passkey.
+
+use std::ops::Deref;
+
+use authority::{PersonId, Role, TenantId};
+use countersign::{
+    App,
+    identity::administer,
+    workflow::{
+        Principal,
+        orders::{Order, Orders},
+    },
+};
+use serde_json::json;
+
+use super::{Authenticator, Caller, Reply};
+
+#[derive(Clone)]
+pub struct Member {
+    pub tenant: TenantId,
+    pub id: PersonId,
+    pub passkey: Authenticator,
+    pub browser: Caller,
+    /// `/review` or nothing: where this browser is signed in.
+    area: &'static str,
+}
+
+impl Deref for Member {
+    type Target = Caller;
+
+    fn deref(&self) -> &Caller {
+        &self.browser
+    }
+}
+
+impl Member {
+    /// Invited from the command line, enrolled and signed in.
+    pub async fn enrol(app: &App, tenant: TenantId, name: &str, roles: &[Role]) -> Self {
+        let mut orders = Orders::default();
+        let id = administer::add_person(&mut orders, name, None, roles.iter().copied().collect()).unwrap();
+        let orders = orders.with(Order::Tenant(administer::invitation(app, id, false)));
+        let link = orders.carry_out(app, &Principal::console(tenant)).await.unwrap().issued.unwrap().value;
+
+        let member =
+            Self { tenant, id, passkey: Authenticator::new(&app.origin), browser: Caller::anonymous(app), area: "" };
+        member.browser.redeem(&link, &member.passkey).await.ok();
+        member.signed_in_to(if roles == [Role::Reviewer] { "/review" } else { "" }).await
+    }
+
+    /// In a new browser.
+    pub async fn signed_in_to(&self, area: &'static str) -> Self {
+        let mut browser = Caller { cookies: Default::default(), ..self.browser.clone() };
+        browser.sign_in(area, &self.passkey).await.ok();
+        let home = if area.is_empty() { "/account" } else { area };
+        browser.csrf = browser.get(home).await.attribute(r#"name="csrf-token" content=""#);
+        Self { browser, area, ..self.clone() }
+    }
+
+    /// Posts a form, and signs if that is asked for.
+    pub async fn order(&self, path: &str, fields: &[(&str, &str)]) -> Reply {
+        self.countersign(self.post_form(path, fields).await).await
+    }
+
+    pub async fn countersign(&self, reply: Reply) -> Reply {
+        match reply.json["statement"]["nonce"].as_str() {
+            Some(nonce) => {
+                self.post(&format!("{}/statements/{nonce}", self.area), &self.passkey.sign(&reply.json["statement"]))
+                    .await
+            }
+            None => reply,
+        }
+    }
+
+    /// Posts one of the room's forms as the page would fill it in, without signing.
+    pub async fn ask(&self, incident: &str, command: &str, fields: &[(&str, &str)]) -> Reply {
+        let room = self.get(&format!("/incidents/{incident}")).await;
+        let seen = ["epoch", "digest", "observation"].map(|name| (name, format!(r#"name="{name}" value=""#)));
+        let seen: Vec<_> = seen
+            .iter()
+            .filter(|(_, marker)| room.text().contains(marker))
+            .map(|(name, marker)| (*name, room.attribute(marker)))
+            .collect();
+        let fields: Vec<_> =
+            fields.iter().copied().chain(seen.iter().map(|(name, value)| (*name, value.as_str()))).collect();
+        self.post_form(&format!("/incidents/{incident}/commands/{command}"), &fields).await
+    }
+
+    pub async fn command(&self, incident: &str, command: &str, fields: &[(&str, &str)]) -> Reply {
+        self.countersign(self.ask(incident, command, fields).await).await
+    }
+
+    /// `ruling` is the end of the event's name, such as `certified`.
+    pub async fn rule(&self, memory: &str, ruling: &str, fields: &[(&str, &str)]) -> Reply {
+        let (path, ruling) = (format!("/review/{memory}"), format!("memory_{ruling}"));
+        let revision = self.get(&path).await.attribute(r#"id="ruling-"#);
+        self.order(&path, &[fields, &[("revision", &revision), ("ruling", &ruling), ("reason", "Because.")]].concat())
+            .await
+    }
+}
+
+impl Caller {
+    pub async fn redeem(&self, link: &str, passkey: &Authenticator) -> Reply {
+        let path = link.trim_start_matches(&self.origin);
+        let options = self.post(&format!("{path}/challenge"), &json!({})).await;
+        if options.status == 200 { self.post(path, &passkey.create(&options.json)).await } else { options }
+    }
+
+    pub async fn sign_in(&self, area: &str, passkey: &Authenticator) -> Reply {
+        let options = self.post(&format!("{area}/sign-in/challenge"), &json!({})).await.ok();
+        self.post(&format!("{area}/sign-in"), &passkey.sign(&options)).await
+    }
+}

@@ -1,0 +1,202 @@
+//! A running site, the people who use it, and the outside systems that it talks to.
+
+mod authenticator;
+mod http;
+mod member;
+mod outside;
+mod story;
+
+use std::{
+    fs::{self, File},
+    path::Path,
+    sync::LazyLock,
+    time::Duration,
+};
+
+pub use authenticator::Authenticator;
+use authority::{Role, TenantId, roster::TokenScope};
+use countersign::{
+    App, catalog,
+    identity::administer,
+    server::{self, Backend, Server},
+    settings::Settings,
+    store::{PrivatePostgres, tenants},
+    web,
+    workflow::{Principal, cataloguing, orders::Orders},
+};
+pub use http::{Caller, Reply};
+pub use member::Member;
+pub use outside::{Metrics, Outside, Target};
+pub use story::{alert, firing, resolved};
+
+pub const MINUTE: Duration = Duration::from_secs(60);
+pub const DAY: Duration = Duration::from_secs(86_400);
+
+pub const CATALOG: &str = r#"
+services:
+  checkout:
+    owners: [payments]
+    dependencies: [inventory]
+    recovery: { settle: 1m, window: 2m, step: 30s }
+    checks:
+      latency: { alerts: [HighLatency], query: 'latency{service="{{service}}"}', below: 0.5 }
+  inventory: {}
+  billing: {}
+actions:
+  throttle:
+    description: Lower the limit.
+    targets: [checkout, inventory, billing]
+    risk: low
+    params: { limit: { type: integer, min: 1, max: 256 } }
+    request: { method: POST, url: "OUTSIDE/act/{{target}}", body: { limit: "{{params.limit}}" }, timeout: 60s }
+  restart:
+    description: Restart it.
+    targets: [checkout]
+    risk: medium
+    cooldown: 1h
+    request: { method: POST, url: OUTSIDE/act/restart }
+  drain:
+    description: Drain a zone.
+    targets: [checkout]
+    risk: high
+    approvers: 2
+    params: { zone: { type: text, max_length: 40 } }
+    request: { method: POST, url: "OUTSIDE/act/{{params.zone}}" }
+  fail_over: { description: By hand., targets: [checkout], risk: high, manual: Promote the standby. }
+  refund: { description: Not checkout's., targets: [billing], risk: low, manual: Refund. }
+"#;
+
+/// One for all the tests of a run. It stops when this process ends.
+pub static POSTGRES: LazyLock<PrivatePostgres> = LazyLock::new(|| {
+    let runs = Path::new(env!("CARGO_TARGET_TMPDIR")).join("postgres");
+    for earlier in fs::read_dir(&runs).into_iter().flatten().flatten() {
+        if File::open(earlier.path().join("lock")).is_ok_and(|lock| lock.try_lock().is_ok()) {
+            let _ = fs::remove_dir_all(earlier.path());
+        }
+    }
+    let start = move || {
+        let runtime = Box::leak(Box::new(tokio::runtime::Runtime::new().unwrap()));
+        runtime.block_on(PrivatePostgres::start(&runs.join(std::process::id().to_string()))).unwrap()
+    };
+    std::thread::spawn(start).join().unwrap()
+});
+
+pub struct Site {
+    pub app: App,
+    pub outside: Outside,
+    pub tenant: TenantId,
+    pub agent: Caller,
+    pub intake: Caller,
+    pub operator: Member,
+    pub reviewer: Member,
+    pub server: Option<Server>,
+    _folder: Option<tempfile::TempDir>,
+}
+
+pub async fn fresh_settings(folder: &Path) -> Settings {
+    let database = format!("test_{}", hex::encode(countersign::random::bytes::<6>()));
+    POSTGRES.provide(&database).await.unwrap();
+    let mut settings = Settings {
+        data_dir: folder.into(),
+        database_url: Some(POSTGRES.runtime_url(&database)),
+        migration_database_url: Some(POSTGRES.owner_url(&database)),
+        // Each caller then has an address of its own, and none meets another's rate limit.
+        behind_proxy: true,
+        ..Settings::default()
+    };
+    settings.memory.embeddings = false;
+    settings
+}
+
+pub async fn serve(mut settings: Settings) -> (App, Server) {
+    settings.port = 0;
+    let listener = server::listen(&mut settings).await.unwrap();
+    let app = Backend::start(settings).await.unwrap().app;
+    (app.clone(), Server::start(&app, listener, web::routes()).await.unwrap())
+}
+
+impl Site {
+    pub async fn start() -> Self {
+        Self::start_with(|_, _| {}).await
+    }
+
+    pub async fn start_with(adjust: impl FnOnce(&mut Settings, &Outside)) -> Self {
+        let (folder, outside) = (tempfile::tempdir().unwrap(), Outside::start().await);
+        let mut settings = fresh_settings(folder.path()).await;
+        settings.prometheus = Some(outside.url.parse::<url::Url>().unwrap().into());
+        adjust(&mut settings, &outside);
+        let (app, server) = serve(settings).await;
+        outside.world().clock = app.clock.clone();
+        Self { server: Some(server), _folder: Some(folder), ..Self::settle(app, outside, "default").await }
+    }
+
+    /// Another tenant on the same server.
+    pub async fn neighbour(&self) -> Self {
+        Self::settle(self.app.clone(), self.outside.clone(), "neighbour").await
+    }
+
+    async fn settle(app: App, outside: Outside, name: &str) -> Self {
+        let tenant = tenants::provide(&app.database.connect().await.unwrap(), name).await.unwrap();
+        let operator = Member::enrol(&app, tenant, "Operator", &[Role::Operator]).await;
+        let reviewer = Member::enrol(&app, tenant, "Reviewer", &[Role::Reviewer]).await;
+        let (agent, intake) =
+            (token(&app, &operator, TokenScope::Agent).await, token(&app, &operator, TokenScope::Intake).await);
+        let site = Self { app, outside, tenant, agent, intake, operator, reviewer, server: None, _folder: None };
+        site.apply_catalog(CATALOG).await;
+        site
+    }
+
+    pub async fn member(&self, name: &str, roles: &[Role]) -> Member {
+        Member::enrol(&self.app, self.tenant, name, roles).await
+    }
+
+    pub async fn apply_catalog(&self, yaml: &str) {
+        let catalog = catalog::parse(&[("test.yaml".into(), yaml.replace("OUTSIDE", &self.outside.url))]).unwrap();
+        cataloguing::apply(&self.app, &Principal::console(self.tenant), &catalog).await.unwrap();
+    }
+
+    /// Direct SQL, as the role that serves requests.
+    pub async fn sql(&self) -> tokio_postgres::Client {
+        connect(self.app.settings.database_url.as_ref().unwrap()).await
+    }
+
+    pub async fn sql_as_owner(&self) -> tokio_postgres::Client {
+        connect(self.app.settings.migration_database_url.as_ref().unwrap()).await
+    }
+
+    /// Returns once no job is due or under way.
+    pub async fn drain_jobs(&self) {
+        let sql = self.sql().await;
+        let busy = "select from jobs where due_at <= $1 or (tries > 0 and last_error is null)";
+        until("the jobs", async || sql.query(busy, &[&self.app.clock.now()]).await.unwrap().is_empty().then_some(()))
+            .await;
+    }
+
+    pub async fn wait(&self, length: Duration) {
+        self.app.clock.advance(length);
+        self.drain_jobs().await;
+    }
+}
+
+pub async fn connect(url: &str) -> tokio_postgres::Client {
+    countersign::store::Address::parse(url, None).unwrap().connect().await.unwrap()
+}
+
+pub async fn token(app: &App, owner: &Member, scope: TokenScope) -> Caller {
+    let mut orders = Orders::default();
+    administer::issue_token(app, &mut orders, scope.as_str(), scope, owner.id, 400 * DAY).unwrap();
+    Caller::bearing(app, &orders.carry_out(app, &Principal::console(owner.tenant)).await.unwrap().issued.unwrap().value)
+}
+
+/// The limit is there to end a hang, not to measure speed.
+pub async fn until<T>(what: &str, probe: impl AsyncFn() -> Option<T>) -> T {
+    let found = async {
+        loop {
+            match probe().await {
+                Some(found) => return found,
+                None => tokio::time::sleep(Duration::from_millis(20)).await,
+            }
+        }
+    };
+    tokio::time::timeout(2 * MINUTE, found).await.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
+}

@@ -1,0 +1,117 @@
+//! An action's target, a metrics source and a webhook receiver, whose behaviour a test sets.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use authority::Timestamp;
+use axum::{
+    Form, Json, Router,
+    extract::{Path, State},
+    http::StatusCode,
+    routing::post,
+};
+use countersign::clock::Clock;
+use serde_json::{Value, json};
+
+#[derive(Clone)]
+pub struct Outside {
+    pub url: String,
+    world: Arc<Mutex<World>>,
+}
+
+#[derive(Default)]
+pub struct World {
+    pub clock: Clock,
+    pub target: Target,
+    pub metrics: Metrics,
+    /// The last part of each action's path, and its body.
+    pub actions: Vec<(String, Value)>,
+    /// When latency was healthy: from an action that cured it until the next alert.
+    pub healthy_since: Option<Timestamp>,
+    /// Each notice's channel and occasion.
+    pub notices: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub enum Target {
+    #[default]
+    Cures,
+    Answers(u16),
+    Hangs,
+}
+
+#[derive(Clone, Copy, Default)]
+pub enum Metrics {
+    #[default]
+    Working,
+    Down,
+    Warning,
+    /// It has nothing between these times.
+    Gap(Timestamp, Timestamp),
+}
+
+impl Outside {
+    pub async fn start() -> Self {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let outside = Self { url: format!("http://{}", listener.local_addr().unwrap()), world: Arc::default() };
+        let routes = Router::new()
+            .route("/act/{name}", post(act))
+            .route("/api/v1/query_range", post(query))
+            .route("/notify/{channel}", post(notify));
+        tokio::spawn(axum::serve(listener, routes.with_state(outside.clone())).into_future());
+        outside
+    }
+
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        self.world.lock().unwrap()
+    }
+
+    pub fn actions(&self) -> usize {
+        self.world().actions.len()
+    }
+}
+
+async fn act(State(outside): State<Outside>, Path(name): Path<String>, Json(body): Json<Value>) -> StatusCode {
+    outside.world().actions.push((name, body));
+    let (target, now) = {
+        let world = outside.world();
+        (world.target, world.clock.now())
+    };
+    match target {
+        Target::Cures => outside.world().healthy_since = Some(now),
+        Target::Answers(status) => return StatusCode::from_u16(status).unwrap(),
+        Target::Hangs => std::future::pending().await,
+    }
+    StatusCode::OK
+}
+
+async fn query(
+    State(outside): State<Outside>,
+    Form(form): Form<HashMap<String, String>>,
+) -> Result<Json<Value>, StatusCode> {
+    let world = outside.world();
+    let [start, end, step] =
+        ["start", "end", "step"].map(|name| (form[name].parse::<f64>().unwrap() * 1_000.0).round() as i64);
+    let moments = (start..=end).step_by(step as usize).map(Timestamp::from_millis);
+    let kept = moments.filter(|at| !matches!(world.metrics, Metrics::Gap(from, to) if (from..to).contains(at)));
+    let sample = |at: Timestamp| {
+        json!([
+            at.millis() as f64 / 1_000.0,
+            if world.healthy_since.is_some_and(|since| at > since) { "0.1" } else { "2" }
+        ])
+    };
+    let result = json!({"status": "success", "data": {"result": [{"metric": {}, "values": kept.map(sample).collect::<Vec<_>>()}]}});
+    match world.metrics {
+        Metrics::Down => Err(StatusCode::BAD_GATEWAY),
+        Metrics::Warning => {
+            Ok(Json(json!({"warnings": ["a shard is down"], "status": "success", "data": result["data"]})))
+        }
+        _ => Ok(Json(result)),
+    }
+}
+
+async fn notify(State(outside): State<Outside>, Path(channel): Path<String>, Json(body): Json<Value>) {
+    outside.world().notices.push((channel, body["data"]["occasion"].as_str().unwrap().into()));
+}

@@ -1,0 +1,144 @@
+//! The steps of an incident, as its users take them.
+
+use authority::{
+    Duty, State,
+    receipt::{self, Bundle, Report, Requirements},
+};
+use countersign::{receipts::keys, store::incidents};
+use serde_json::{Value, json};
+
+use super::{Reply, Site, until};
+
+/// An alert's labels.
+pub fn alert(service: &str, name: &str) -> Value {
+    json!({"alertname": name, "service": service, "severity": "critical", "version": "4.2.0"})
+}
+
+pub fn firing(labels: &Value, starts_at: &str) -> Value {
+    json!({"status": "firing", "labels": labels, "annotations": {"summary": "Latency is high"}, "startsAt": starts_at, "endsAt": "0001-01-01T00:00:00Z"})
+}
+
+pub fn resolved(labels: &Value, starts_at: &str, ends_at: &str) -> Value {
+    json!({"status": "resolved", "labels": labels, "startsAt": starts_at, "endsAt": ends_at})
+}
+
+impl Site {
+    pub fn now(&self) -> String {
+        self.app.clock.now().utc().to_string()
+    }
+
+    pub async fn send(&self, alerts: &[Value]) -> Value {
+        self.intake.post("/api/v1/intake/alertmanager", &json!({"version": "4", "alerts": alerts})).await.ok()
+    }
+
+    /// Newest first.
+    pub async fn incidents(&self, service: &str) -> Vec<Value> {
+        self.agent.get(&format!("/api/v1/incidents?service={service}")).await.ok()["incidents"]
+            .as_array()
+            .unwrap()
+            .clone()
+    }
+
+    pub async fn open_with(&self, labels: &Value) -> String {
+        self.outside.world().healthy_since = None;
+        self.send(&[firing(labels, &self.now())]).await;
+        self.incidents(labels["service"].as_str().unwrap()).await[0]["id"].as_str().unwrap().into()
+    }
+
+    pub async fn open(&self) -> String {
+        self.open_with(&alert("checkout", "HighLatency")).await
+    }
+
+    pub async fn capabilities(&self, id: &str) -> Value {
+        self.agent.get(&format!("/api/v1/incidents/{id}/capabilities")).await.ok()
+    }
+
+    pub async fn state(&self, id: &str) -> Value {
+        self.capabilities(id).await["state"].take()
+    }
+
+    pub async fn offers(&self, id: &str, tool: &str) -> bool {
+        self.capabilities(id).await["available_tools"].as_array().unwrap().contains(&json!(tool))
+    }
+
+    pub async fn inspect(&self, id: &str) -> Value {
+        self.agent.call(id, "inspect_incident", json!({})).await.ok()
+    }
+
+    /// Proposes to throttle to 16, except where `changes` says otherwise.
+    pub async fn propose(&self, id: &str, changes: Value) -> Reply {
+        let mut arguments = json!({"epoch": self.capabilities(id).await["epoch"], "action": "throttle", "params": {"limit": 16}, "rationale": "Too many at once."});
+        arguments.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        self.agent.call(id, "propose_mitigation", arguments).await
+    }
+
+    pub async fn approve(&self, id: &str, changes: Value) {
+        self.propose(id, changes).await.ok();
+        self.operator.command(id, "approve", &[]).await.ok();
+    }
+
+    /// Waits for a state, and lets time pass whenever a window is all that is being waited for.
+    pub async fn reach(&self, id: &str, state: State) {
+        until(state.as_str(), async || {
+            let db = self.app.database.connect().await.unwrap();
+            let incident = incidents::get(&db, self.tenant, id.parse().unwrap()).await.unwrap().incident;
+            if let Some((Duty::Observe, due_at)) =
+                incident.duty().filter(|(_, due_at)| *due_at > self.app.clock.now() && incident.state != state)
+            {
+                self.app.clock.set(due_at);
+            }
+            (incident.state == state).then_some(())
+        })
+        .await;
+    }
+
+    /// Gives the verdict, and the memory that it leaves.
+    pub async fn assess(&self, id: &str) -> (String, String) {
+        self.reach(id, State::PostcheckReady).await;
+        let summary = self.inspect(id).await;
+        let arguments = json!({"epoch": summary["epoch"], "observation_id": summary["observation"]["id"], "classification": "recovered", "rationale": "Looks fine."});
+        let result = self.agent.call(id, "record_postcheck_assessment", arguments).await.ok();
+        (summary["verdict"].as_str().unwrap().into(), result["memory"]["id"].as_str().unwrap().into())
+    }
+
+    /// A whole incident, up to a certified fix. Gives the incident and the memory.
+    pub async fn learn(&self) -> (String, String) {
+        let id = self.open().await;
+        self.approve(&id, json!({})).await;
+        let (_, memory) = self.assess(&id).await;
+        self.reviewer.rule(&memory, "certified", &[]).await.ok();
+        (id, memory)
+    }
+
+    pub async fn bundle(&self, id: &str) -> Bundle {
+        let path = format!("/api/v1/incidents/{id}/receipt.zip");
+        let zip =
+            until("the receipt", async || Some(self.operator.get(&path).await).filter(|reply| reply.status != 202))
+                .await;
+        Bundle::from_zip(&zip.bytes).unwrap_or_else(|_| panic!("{}", zip.text()))
+    }
+
+    /// Verified as strictly as can be: with every passkey required and pinned.
+    pub async fn receipt(&self, id: &str) -> Report {
+        let bundle = self.bundle(id).await;
+        receipt::verify(
+            &bundle,
+            &keys::trust(&self.app, Some(self.tenant)).await.unwrap(),
+            Requirements { passkey: true },
+        )
+        .unwrap()
+    }
+
+    /// Closes it, and gives the types of its events from a receipt that verifies.
+    pub async fn close_and_list_events(&self, id: &str) -> Vec<String> {
+        if self.state(id).await == "INVESTIGATING" {
+            self.operator.command(id, "close", &[("reason", "Enough.")]).await.ok();
+        }
+        self.receipt(id).await;
+        let events = String::from_utf8(self.bundle(id).await.files.remove("events.ndjson").unwrap()).unwrap();
+        events
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap()["type"].as_str().unwrap().into())
+            .collect()
+    }
+}

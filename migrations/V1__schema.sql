@@ -144,6 +144,8 @@ create table alerts (
     severity text not null,
     link text,
     starts_at timestamptz not null,
+    -- If not, its sender gave no start, and this is when it was first heard.
+    is_start_known boolean not null,
     heard_at timestamptz not null,
     stale_at timestamptz not null,
     resolved_at timestamptz,

@@ -29,13 +29,13 @@ impl Labels {
 
     /// The first of the configured labels that does not merely name an exporter.
     pub fn service(&self, intake: &Intake) -> &str {
+        let plain = |name: &str| name.to_lowercase().replace('_', "-");
         let is_exporter = |value: &str| {
             // The Prometheus operator names a job `namespace/name`, and Helm puts a release name in front.
-            let name = value.rsplit('/').next().unwrap_or(value);
-            intake
-                .exporters
-                .iter()
-                .any(|known| name == known || (known.contains('-') && name.ends_with(&format!("-{known}"))))
+            let name = plain(value.rsplit('/').next().unwrap_or(value));
+            // A service may well end in a word as common as `node`.
+            let is_named = |known: String| name == known || (known != "node" && name.ends_with(&format!("-{known}")));
+            intake.exporters.iter().map(|known| plain(known)).any(is_named)
         };
         let mut values = intake.service_labels.iter().filter_map(|label| self.get(label));
         values.find(|value| !is_exporter(value)).unwrap_or("unassigned")
@@ -89,6 +89,10 @@ pub struct Signal {
 }
 
 impl Signal {
+    pub fn signature(&self) -> Option<&Signature> {
+        self.details().map(|details| &details.signature)
+    }
+
     pub fn details(&self) -> Option<&Details> {
         match &self.status {
             Status::Firing(details) => Some(details),
@@ -123,9 +127,9 @@ pub struct Details {
 
 impl Details {
     pub fn rank(&self) -> Severity {
-        match self.severity.trim().to_lowercase().as_str() {
-            "critical" | "crit" | "page" | "fatal" | "emergency" | "emerg" | "alert" | "disaster" | "p0" | "p1"
-            | "sev0" | "sev1" => Severity::Critical,
+        match self.severity.to_lowercase().replace([' ', '-', '_'], "").as_str() {
+            "critical" | "crit" | "page" | "paging" | "urgent" | "severe" | "fatal" | "emergency" | "emerg"
+            | "alert" | "disaster" | "p0" | "p1" | "sev0" | "sev1" => Severity::Critical,
             "error" | "err" | "high" | "major" | "p2" | "sev2" => Severity::Error,
             "info" | "information" | "informational" | "notice" | "low" | "none" | "debug" | "p4" | "p5" | "sev4"
             | "sev5" => Severity::Info,

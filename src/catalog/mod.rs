@@ -44,7 +44,9 @@ impl Catalog {
     /// The services that an incident's actions may touch: those that alerted, and what they
     /// depend on directly. The incident's own comes first.
     pub fn blast_radius<'a>(&'a self, signatures: &'a [Signature]) -> Vec<&'a str> {
-        let alerted = signatures.iter().map(|signature| &signature.service);
+        // Actions bind to the incident's own scope, so an alert from staging must not unlock production.
+        let alerted =
+            signatures.iter().filter(|merged| merged.scope == signatures[0].scope).map(|signature| &signature.service);
         let dependencies =
             alerted.clone().filter_map(|name| self.services.get(name)).flat_map(|service| &service.dependencies);
         let mut radius = Vec::new();
@@ -92,11 +94,12 @@ impl Catalog {
     }
 
     /// Identifies an action together with all that would judge it on this alert.
-    pub fn definition(&self, action: &str, signature: &Signature) -> Option<Digest> {
+    pub fn definition(&self, action: &str, signature: &Signature) -> Digest {
         let service = self.service(&signature.service);
         let checks: Vec<_> = service.checks_for(&signature.alert).collect();
-        let bytes = serde_json::to_vec(&(self.actions.get(action)?, checks, &service.recovery)).ok()?;
-        Some(Digest::of_bytes(Label::Definition, &bytes))
+        let bytes =
+            serde_json::to_vec(&(self.actions.get(action), checks, &service.recovery)).expect("its keys are strings");
+        Digest::of_bytes(Label::Definition, &bytes)
     }
 }
 

@@ -43,7 +43,8 @@ impl Keys {
             Self::Revoke { id } => {
                 options.with_app(async |app| Ok(keys::revoke(app, &id).await?)).await?;
                 eprintln!(
-                    "Revoked. If it was the current key, run countersign keys rotate. Then give auditors a new trust file."
+                    "Revoked. If it was the current key, run countersign keys rotate. Then give auditors a new \
+                        trust file."
                 );
             }
             Self::Export { pin_passkeys } => {

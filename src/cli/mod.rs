@@ -14,10 +14,14 @@ mod token;
 mod user;
 mod verify;
 
-use std::{io::IsTerminal, process::ExitCode};
+use std::{io::IsTerminal, process::ExitCode, str::FromStr};
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use authority::Unreadable;
+use clap::{
+    CommandFactory, Parser, Subcommand,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
 use tracing_subscriber::EnvFilter;
 
 use self::options::Options;
@@ -132,4 +136,12 @@ async fn run(options: &Options, command: Command) -> Result<ExitCode> {
 
 fn exit_code(succeeded: bool) -> ExitCode {
     if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Reads one of these words, and lists them in the help.
+fn one_of<T>(words: &[T]) -> impl TypedValueParser<Value = T>
+where
+    T: Clone + ToString + FromStr<Err = Unreadable> + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(words.iter().map(ToString::to_string)).try_map(|word| word.parse::<T>())
 }

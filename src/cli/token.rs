@@ -7,12 +7,9 @@ use authority::{
     TenantId, TokenId,
     roster::{Change, TokenScope},
 };
-use clap::{
-    Subcommand,
-    builder::{PossibleValuesParser, TypedValueParser},
-};
+use clap::Subcommand;
 
-use super::{table, user};
+use super::{one_of, table, user};
 use crate::{
     App,
     identity::administer,
@@ -28,13 +25,13 @@ pub enum Token {
     /// List tokens, without their secrets
     List,
     /// Make a token, and print its secret this once
-    #[command(
-        after_help = "Example:\n  countersign token create alertmanager --scope intake --owner Administrator --expires 1y"
-    )]
+    #[command(after_help = "Example:\n  countersign token create alertmanager --scope intake --owner Administrator \
+            --expires 1y")]
     Create {
         /// What it is for
         name: String,
-        #[arg(long, value_parser = PossibleValuesParser::new(TokenScope::ALL.iter().map(|scope| scope.as_str())).try_map(|word| word.parse::<TokenScope>()))]
+        /// What it may do
+        #[arg(long, value_parser = one_of(TokenScope::ALL))]
         scope: TokenScope,
         /// The person who answers for it. An agent's owner cannot review that agent's work
         #[arg(long, value_name = "PERSON")]

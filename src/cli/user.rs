@@ -2,12 +2,9 @@
 
 use anyhow::{Context, Result, ensure};
 use authority::{Role, TenantId, roster::Change};
-use clap::{
-    Subcommand,
-    builder::{PossibleValuesParser, TypedValueParser},
-};
+use clap::Subcommand;
 
-use super::table;
+use super::{one_of, table};
 use crate::{
     App,
     identity::administer,
@@ -31,7 +28,7 @@ pub enum User {
     Invite {
         name: String,
         /// May be repeated. Needed for someone new
-        #[arg(long, value_parser = roles(), value_delimiter = ',')]
+        #[arg(long, value_parser = one_of(Role::HUMAN), value_delimiter = ',')]
         role: Vec<Role>,
         /// Lets them sign in through the identity provider
         #[arg(long)]
@@ -43,7 +40,7 @@ pub enum User {
     /// Set a person's roles to exactly these
     Roles {
         name: String,
-        #[arg(required = true, value_parser = roles(), value_delimiter = ',')]
+        #[arg(required = true, value_parser = one_of(Role::HUMAN), value_delimiter = ',')]
         roles: Vec<Role>,
     },
     /// Activate a passkey that was enrolled from an administrator's invitation
@@ -56,10 +53,6 @@ pub enum User {
     Disable { name: String },
     /// Let a disabled person back in
     Enable { name: String },
-}
-
-fn roles() -> impl TypedValueParser<Value = Role> {
-    PossibleValuesParser::new(Role::HUMAN.iter().map(|role| role.as_str())).try_map(|word| word.parse::<Role>())
 }
 
 /// By name, email address or id.
@@ -89,7 +82,9 @@ impl User {
                     .into_iter()
                     .map(|key| key.fingerprint);
                 let found = theirs.find(|own| own.short() == fingerprint.trim());
-                Change::PasskeyActivated { person, fingerprint: found.context("They have no passkey with that fingerprint. If they are sure of it, someone else used their invitation: run user invite with --replace-passkeys.")? }
+                let unknown = "They have no passkey with that fingerprint. If they are sure of it, someone else used \
+                               their invitation: run user invite with --replace-passkeys.";
+                Change::PasskeyActivated { person, fingerprint: found.context(unknown)? }
             }
             Self::Invite { name, role, email, replace_passkeys } => {
                 let person = match people::find(&app.database.connect().await?, tenant, name.trim()).await? {

@@ -58,9 +58,8 @@ pub fn report_wrong_call(error: &clap::Error) {
 }
 
 #[derive(Args)]
-#[command(
-    after_help = "Exit status: 0 verified, 1 not verified, 2 wrong call.\n\nExample:\n  countersign verify receipt.zip --trust trust.json --require passkey"
-)]
+#[command(after_help = "Exit status: 0 verified, 1 not verified, 2 wrong call.\n\nExample:\n  countersign verify \
+        receipt.zip --trust trust.json --require passkey")]
 pub struct Verify {
     /// The receipt's ZIP file, or the folder that it unpacks to
     bundle: PathBuf,
@@ -99,7 +98,8 @@ fn check(bundle: &Path, standard: &Standard) -> Result<Result<Report, Failure>> 
 
 fn print(Report { manifest, key, state, redacted, statements, origins_pinned, story, not_proven }: &Report) {
     println!(
-        "VERIFIED\nA key that you trust signed this receipt, nothing in it has changed, and its history follows the rules."
+        "VERIFIED\nA key that you trust signed this receipt, nothing in it has changed, and its history follows \
+            the rules."
     );
     println!("Receipt {} for incident {}, which ended {state}.", manifest.number, manifest.incident);
     println!("Issued {} and signed by the trusted key {key}.", manifest.issued_at);

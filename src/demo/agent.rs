@@ -39,7 +39,8 @@ fn choose(summary: &Value) -> Value {
     let Some(best) =
         candidates.iter().find(|candidate| candidate["recommended"] == true && candidate["params"].is_object())
     else {
-        let rationale = "Scripted agent: no past fix is eligible. Requests are waiting for the database, so fewer should run at once.";
+        let rationale = "Scripted agent: no past fix is eligible. Requests are waiting for the database, so fewer \
+            should run at once.";
         return json!({"action": "reduce_concurrency", "params": {"limit": 16}, "rationale": rationale});
     };
     let refused = candidates

@@ -89,8 +89,14 @@ impl Checkout {
             let is_slow = limit > CONNECTIONS;
             json!({
                 "status": if is_slow { "firing" } else { "resolved" },
-                "labels": {"alertname": rule.alert, "service": "checkout", "env": "simulated", "severity": "critical", "version": rule.version},
-                "annotations": {"summary": rule.summary, "description": "Requests to the simulated checkout service are waiting for database connections."},
+                "labels": {
+                    "alertname": rule.alert, "service": "checkout", "env": "simulated", "severity": "critical",
+                    "version": rule.version,
+                },
+                "annotations": {
+                    "summary": rule.summary,
+                    "description": "Requests to the simulated checkout service are waiting for database connections.",
+                },
                 "startsAt": slow_since.utc().to_string(),
                 "endsAt": if is_slow { "0001-01-01T00:00:00Z".into() } else { from.utc().to_string() },
             })

@@ -27,7 +27,9 @@ const DAY: Duration = Duration::from_secs(86_400);
 pub const LENGTH: Duration = Duration::from_secs(40 * 86_400);
 
 pub async fn write(demo: &Demo, stage: &Stage) -> Result<()> {
-    let restart = json!({"action": "restart_workers", "params": {}, "rationale": "The workers look stuck, and a restart is quick."});
+    let restart = json!({
+        "action": "restart_workers", "params": {}, "rationale": "The workers look stuck, and a restart is quick.",
+    });
     play(
         demo,
         stage,
@@ -40,7 +42,10 @@ pub async fn write(demo: &Demo, stage: &Stage) -> Result<()> {
     demo.app.clock.advance(28 * DAY);
     let under_load =
         Rule { alert: "CheckoutSlowUnderLoad", summary: "Checkout p99 latency is high under load", version: "4.1.0" };
-    let reduce = json!({"action": "reduce_concurrency", "params": {"limit": 16}, "rationale": "More requests run at once than the database has connections."});
+    let reduce = json!({
+        "action": "reduce_concurrency", "params": {"limit": 16},
+        "rationale": "More requests run at once than the database has connections.",
+    });
     play(demo, stage, under_load, reduce, "Latency fell as soon as the limit matched the pool.").await?;
     demo.app.clock.reset();
     Ok(())

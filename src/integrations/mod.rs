@@ -14,7 +14,7 @@ pub mod prometheus;
 pub mod s3;
 pub mod slack;
 pub mod standard_webhooks;
-mod wire;
+pub mod wire;
 
 use std::time::Duration;
 

@@ -43,3 +43,22 @@ pub fn time(value: &Value) -> Option<Timestamp> {
     let time: jiff::Timestamp = written.parse().or_else(|_| format!("{written}Z").parse()).ok()?;
     Some(time.into()).filter(|time| *time > Timestamp::default())
 }
+
+/// JSON text that a strict parser takes. Bytes that are not UTF-8 become the replacement character, and
+/// so does half of a surrogate pair, which is what a sender leaves when it cuts text through an emoji.
+pub fn mended(body: &[u8]) -> String {
+    let text = String::from_utf8_lossy(body);
+    let unit = |escape: &str| u16::from_str_radix(escape.strip_prefix(r"\u")?.get(..4)?, 16).ok();
+    let (mut mended, mut rest) = (String::with_capacity(text.len()), text.trim_start_matches('\u{feff}'));
+    while let Some(start) = rest.find('\\') {
+        let escape = &rest[start..];
+        let (length, is_whole) = match (unit(escape), escape.get(6..).and_then(unit)) {
+            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => (12, true),
+            (Some(0xd800..0xe000), _) => (6, false),
+            _ => (if escape.starts_with(r"\\") { 2 } else { 1 }, true),
+        };
+        mended.extend([&rest[..start], if is_whole { &escape[..length] } else { "\u{fffd}" }]);
+        rest = &escape[length..];
+    }
+    mended + rest
+}

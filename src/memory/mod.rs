@@ -1,6 +1,7 @@
 //! Finding memories for an incident. Ranking is the `retrieval` crate's, and eligibility is
 //! `authority`'s; this joins them to the store. Rulings and imports are written by `workflow`.
 
+mod assess;
 mod candidates;
 pub mod embedding;
 pub mod export;
@@ -8,6 +9,7 @@ pub mod import;
 mod library;
 mod search;
 
-pub use candidates::{Assessed, Candidate, TrackRecord, assess, candidates, recall};
+pub use assess::{Assessed, TrackRecord, assess, recall};
+pub use candidates::{Candidate, candidates};
 pub use library::Library;
 pub use search::{Applicability, Coverage, Findings, Hit, Query, is_searchable, search};

@@ -11,9 +11,9 @@ use authority::{
 };
 
 use crate::{
-    App, Result, random,
+    App, Result,
     store::{
-        Db,
+        Db, Turn,
         jobs::{self, Job},
         ledger::{self, Stored},
         receipts::{self, Receipt},
@@ -34,8 +34,7 @@ pub async fn issue(app: &App, tenant: TenantId, incident: IncidentId, events: u3
 
     let tx = app.database.begin().await?;
     // A tenant's receipts are numbered with no gaps, so they are signed one at a time.
-    let [a, b, c, d, e, f, g, ..] = random::hash(&tenant.to_string()).0;
-    tx.take_turn(vec![i64::from_be_bytes([2, a, b, c, d, e, f, g])]).await?;
+    tx.take_turns(tenant, [Turn::Signing]).await?;
     let earlier = receipts::latest_of(&tx, tenant, incident).await?;
     if earlier.as_ref().is_some_and(|earlier| earlier.events.cast_unsigned() >= events) {
         return Ok(());

@@ -128,9 +128,11 @@ impl Default for Intake {
         Self {
             service_labels: words("service app deployment statefulset daemonset job namespace"),
             exporters: words(
-                "kube-state-metrics node-exporter node_exporter kubelet cadvisor blackbox blackbox-exporter \
-                 blackbox_exporter pushgateway kubernetes-pods kubernetes-nodes kubernetes-cadvisor \
-                 kubernetes-nodes-cadvisor kubernetes-service-endpoints",
+                "kube-state-metrics kubelet cadvisor pushgateway node blackbox kubernetes-pods kubernetes-nodes \
+                 kubernetes-service-endpoints node-exporter blackbox-exporter windows-exporter process-exporter \
+                 snmp-exporter jmx-exporter statsd-exporter cloudwatch-exporter postgres-exporter mysql-exporter \
+                 mysqld-exporter mongodb-exporter redis-exporter memcached-exporter elasticsearch-exporter \
+                 kafka-exporter rabbitmq-exporter nginx-exporter haproxy-exporter",
             ),
             ignore: ["Watchdog", "InfoInhibitor"].map(|name| [("alertname".into(), name.into())].into()).into(),
             // Three of Alertmanager's default repeat intervals.

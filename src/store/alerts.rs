@@ -17,7 +17,10 @@ pub struct Episode {
     pub id: Option<i64>,
     pub fingerprint: Digest,
     pub incident: Option<IncidentId>,
+    /// Its incident has recovered or been closed.
+    pub is_settled: bool,
     pub starts_at: Timestamp,
+    pub is_start_known: bool,
     /// When its source's word last changed or refreshed it.
     pub heard_at: Timestamp,
     pub stale_at: Timestamp,
@@ -39,9 +42,11 @@ pub struct Alert {
 }
 
 pub async fn latest_episodes(db: &Db, tenant: TenantId, fingerprints: &[Digest]) -> Result<Vec<Episode>> {
-    let sql = "select latest.* from (select distinct unnest($2::text[]) as wanted) fingerprints, lateral (
-                   select id, fingerprint, incident, starts_at, heard_at, stale_at, resolved_at from alerts
-                   where tenant = $1 and fingerprint = wanted order by id desc limit 1
+    let sql = "select latest.*, coalesce((select (aggregate ->> 'settled')::boolean from incidents
+                                          where tenant = $1 and id = latest.incident), false) as is_settled
+               from (select distinct unnest($2::text[]) as wanted) fingerprints, lateral (
+                   select id, fingerprint, incident, starts_at, is_start_known, heard_at, stale_at, resolved_at
+                   from alerts where tenant = $1 and fingerprint = wanted order by id desc limit 1
                ) latest";
     db.all(sql, &[&tenant, &fingerprints]).await
 }
@@ -55,9 +60,10 @@ pub async fn add(tx: &Tx, tenant: TenantId, new: &[(Episode, &Details)]) -> Resu
         return Ok(());
     }
     let sql = "insert into alerts (tenant, incident, fingerprint, starts_at, heard_at, stale_at, resolved_at,
-                                   name, labels, summary, description, severity, link)
+                                   name, labels, summary, description, severity, link, is_start_known)
                select $1, * from unnest($2::text[], $3::text[], $4::timestamptz[], $5::timestamptz[], $6::timestamptz[],
-                   $7::timestamptz[], $8::text[], $9::jsonb[], $10::text[], $11::text[], $12::text[], $13::text[])";
+                   $7::timestamptz[], $8::text[], $9::jsonb[], $10::text[], $11::text[], $12::text[], $13::text[],
+                   $14::boolean[])";
     tx.execute(
         sql,
         &[
@@ -74,6 +80,7 @@ pub async fn add(tx: &Tx, tenant: TenantId, new: &[(Episode, &Details)]) -> Resu
             &each(new, |(_, details)| &details.description),
             &each(new, |(_, details)| &details.severity),
             &each(new, |(_, details)| &details.link),
+            &each(new, |(episode, _)| episode.is_start_known),
         ],
     )
     .await
@@ -131,7 +138,8 @@ pub async fn page(
     limit: usize,
     now: Timestamp,
 ) -> Result<Vec<Alert>> {
-    let sql = "select *, case when resolved_at is not null then 'resolved' when stale_at <= $5 then 'stale' else 'firing' end as status
+    let sql = "select *, case when resolved_at is not null then 'resolved'
+                              when stale_at <= $5 then 'stale' else 'firing' end as status
                from alerts where tenant = $1 and incident = $2 order by resolved_at is not null, id offset $3 limit $4";
     db.all(sql, &[&tenant, &incident, &(skip as i64), &(limit as i64), &now]).await
 }

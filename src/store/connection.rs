@@ -132,14 +132,6 @@ impl Tx {
         self.touched.lock().expect("never poisoned").push(topic);
     }
 
-    /// Waits until no other transaction holds any of `keys`. They are taken in order, so two callers
-    /// cannot deadlock.
-    pub async fn take_turn(&self, mut keys: Vec<i64>) -> Result<()> {
-        keys.sort_unstable();
-        keys.dedup();
-        self.execute("select pg_advisory_xact_lock(key) from unnest($1::bigint[]) as key", &[&keys]).await.map(drop)
-    }
-
     pub async fn commit(mut self) -> Result<()> {
         self.0.batch_execute("commit").await?;
         self.db = None;

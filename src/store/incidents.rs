@@ -137,7 +137,8 @@ pub async fn list(db: &Db, tenant: TenantId, filter: &Filter<'_>, limit: usize, 
                 (aggregate ->> 'epoch')::int as epoch, (aggregate ->> 'tools_taken')::boolean as tools_taken,
                 (select name from people p where (p.tenant, p.id) = (i.tenant, i.claimed_by)) as claimed_by
          from incidents i, lateral (
-             select count(*) filter (where stale_at > $6) as firing_alerts, count(*) filter (where stale_at <= $6) as stale_alerts
+             select count(*) filter (where stale_at > $6) as firing_alerts,
+                    count(*) filter (where stale_at <= $6) as stale_alerts
              from alerts a where (a.tenant, a.incident) = (i.tenant, i.id) and resolved_at is null
          ) counts
          where tenant = $1 and {service} and {open}

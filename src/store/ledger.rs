@@ -44,7 +44,8 @@ pub async fn append(
     texts: &[&Disclosure],
 ) -> Result<()> {
     let sql = "with appended as (
-                   insert into events (tenant, incident, seq, event, object) values ($1, $2, $3, $4, $5) returning tenant, chain, seq
+                   insert into events (tenant, incident, seq, event, object) values ($1, $2, $3, $4, $5)
+                   returning tenant, chain, seq
                )
                insert into disclosures select *, $6 from appended where $6::jsonb <> '[]'";
     tx.execute(sql, &[&event.tenant, &incident, &event.seq.cast_signed(), &entry.event, &entry.object, &Json(texts)])

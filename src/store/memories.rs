@@ -142,7 +142,8 @@ pub async fn of_services(db: &Db, tenant: TenantId, services: &[&str]) -> Result
 
 /// Every edition of a document, newest first.
 pub async fn editions(db: &Db, tenant: TenantId, name: &str) -> Result<Vec<Record>> {
-    let sql = "select * from memories where tenant = $1 and document ->> 'name' = $2 order by (document ->> 'edition')::int desc";
+    let sql = "select * from memories where tenant = $1 and document ->> 'name' = $2
+               order by (document ->> 'edition')::int desc";
     db.all(sql, &[&tenant, &name]).await
 }
 
@@ -171,7 +172,8 @@ pub struct Filter<'a> {
 pub async fn list(db: &Db, tenant: TenantId, filter: &Filter<'_>, skip: usize, limit: usize) -> Result<Vec<Record>> {
     let sql = "select * from memories
                where tenant = $1 and ($2::text is null or state = $2) and not ($3 and outcome = 'inconclusive')
-                 and ($4::text is null or strpos(lower(concat_ws(' ', title, service, alert, lesson #>> '{fix,action}')), lower($4)) > 0)
+                 and ($4::text is null
+                      or strpos(lower(concat_ws(' ', title, service, alert, lesson #>> '{fix,action}')), lower($4)) > 0)
                order by incident is null, known_at desc, id offset $5 limit $6";
     db.all(sql, &[&tenant, &filter.state, &filter.hide_inconclusive, &filter.text, &(skip as i64), &(limit as i64)])
         .await

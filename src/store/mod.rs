@@ -27,9 +27,11 @@ pub mod tenants;
 mod tls;
 pub mod tokens;
 pub mod tool_results;
+mod turns;
 mod wakeups;
 
 pub use connection::{Address, Database, Db, Tx};
 pub use migrate::migrate;
 pub use private_postgres::PrivatePostgres;
+pub use turns::Turn;
 pub use wakeups::{Topic, Wakeups};

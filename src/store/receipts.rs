@@ -73,13 +73,16 @@ pub async fn latest_of(db: &Db, tenant: TenantId, incident: IncidentId) -> Resul
 
 /// Newest first.
 pub async fn list(db: &Db, tenant: TenantId, filter: &Filter<'_>, limit: i64) -> Result<Vec<Listed>> {
-    let sql = "select r.number, r.incident, r.events, r.digest, r.issued_at, i.title, i.service, i.state, a.location as archived_at,
+    let sql = "select r.number, r.incident, r.events, r.digest, r.issued_at, i.title, i.service, i.state,
+                      a.location as archived_at,
                       (select digest from receipts p where p.tenant = $1 and p.number = r.number - 1) as previous,
-                      (select min(number) from receipts s where s.tenant = $1 and s.incident = r.incident and s.events > r.events) as successor
+                      (select min(number) from receipts s
+                       where s.tenant = $1 and s.incident = r.incident and s.events > r.events) as successor
                from receipts r join incidents i on (i.tenant, i.id) = (r.tenant, r.incident)
                     left join archived_receipts a on (a.tenant, a.number) = (r.tenant, r.number)
                where r.tenant = $1 and ($2::text is null or i.service = $2) and r.number < coalesce($5, 2147483647)
-                 and issued_at >= coalesce($3, '-infinity'::timestamptz) and issued_at < coalesce($4, 'infinity'::timestamptz)
+                 and issued_at >= coalesce($3, '-infinity'::timestamptz)
+                 and issued_at < coalesce($4, 'infinity'::timestamptz)
                order by r.number desc limit $6";
     db.all(sql, &[&tenant, &filter.service, &filter.from, &filter.before, &filter.below_number, &limit]).await
 }

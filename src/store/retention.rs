@@ -27,7 +27,8 @@ pub async fn erase_some(db: &Db, cutoff: Timestamp) -> Result<u64> {
                notices as (delete from jobs where lane = 'notices' and (tenant, incident) in (table old)),
                scopes as (update signatures set scope = '{}' where (tenant, incident) in (table old)),
                alerts as (
-                   update alerts set labels = '{}', summary = '', description = '', link = null where (tenant, incident) in (table old)
+                   update alerts set labels = '{}', summary = '', description = '', link = null
+                   where (tenant, incident) in (table old)
                ),
                dead as (
                    update memories set title = $2, lesson = lesson - 'steps'

@@ -50,7 +50,8 @@ pub async fn release(tx: &Tx, tenant: TenantId, incident: IncidentId) -> Result<
 /// When the incidents with this signature opened that then closed with nobody acting.
 pub async fn unattended_openings(db: &Db, tenant: TenantId, key: Digest, since: Timestamp) -> Result<Vec<Timestamp>> {
     let sql = "select i.opened_at from signatures s join incidents i on (i.tenant, i.id) = (s.tenant, s.incident)
-               where s.tenant = $1 and key = $2 and since >= $3 and state = 'CLOSED' and not (aggregate ->> 'attended')::boolean
+               where s.tenant = $1 and key = $2 and since >= $3 and state = 'CLOSED'
+                 and not (aggregate ->> 'attended')::boolean
                order by since desc limit 1000";
     db.column(sql, &[&tenant, &key, &since]).await
 }

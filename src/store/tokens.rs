@@ -1,5 +1,7 @@
 //! Bearer tokens. Only their hashes are stored.
 
+use std::time::Duration;
+
 use authority::{Digest, PersonId, Role, TenantId, Timestamp, TokenId, roster::TokenScope};
 use postgres_from_row::FromRow;
 
@@ -21,6 +23,13 @@ pub struct Token {
 }
 
 impl Token {
+    /// Alertmanager does not retry a refusal, so an intake token that stops working loses alerts unseen.
+    pub fn endangers_intake(&self, now: Timestamp) -> bool {
+        const NOTICE: Duration = Duration::from_secs(14 * 86_400);
+        let is_recent = self.expires_at + NOTICE > now;
+        self.scope == TokenScope::Intake && !self.revoked && is_recent && self.fault(now + NOTICE).is_some()
+    }
+
     /// Why it cannot be used, if it cannot.
     pub fn fault(&self, now: Timestamp) -> Option<&'static str> {
         match self.scope {

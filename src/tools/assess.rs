@@ -8,9 +8,10 @@ use serde_json::json;
 use super::{Context, Write};
 use crate::{Code, Result, random, workflow::Texts};
 
-pub const DESCRIPTION: &str = "Record your reading of the measured result. The verdict has already been computed from the \
-    measurements, and your assessment cannot change it: it is stored beside it for the reviewer, so say so if you disagree. \
-    This ends the attempt and leaves a memory that nobody can reuse until a reviewer certifies it.";
+pub const DESCRIPTION: &str = "\
+    Record your reading of the measured result. The verdict has already been computed from the measurements, and \
+    your assessment cannot change it: it is stored beside it for the reviewer, so say so if you disagree. This ends \
+    the attempt and leaves a memory that nobody can reuse until a reviewer certifies it.";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,10 +37,15 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<Write> {
         context.record.incident.attempt.as_ref().and_then(|attempt| attempt.measured).map(|measured| measured.verdict);
     let (memory, mut texts) = (random::id::<MemoryId>(), Texts::default());
     let command = Command::Assess { observation, classification, rationale: texts.seal(rationale.trim()), memory };
+    let next = match verdict {
+        Some(Verdict::Recovered) => "Nothing. A reviewer is next.",
+        _ => "It is not shown to be fixed. Call inspect_incident, and try something else.",
+    };
     let result = json!({
         "memory": {"id": memory, "state": Lifecycle::PendingReview},
         "verdict": verdict,
         "agrees": verdict == Some(classification),
+        "next": next,
     });
     Ok(Write { command, texts, result })
 }

@@ -14,9 +14,10 @@ use crate::{
     },
 };
 
-pub const DESCRIPTION: &str = "Propose one action for an operator to approve. Nothing runs until a person approves this exact \
-    proposal, and this tool is withdrawn meanwhile. Get action names and parameter bounds from inspect_incident, section \
-    actions. If no action fits, propose manual_steps with params {\"steps\": \"...\"}. The application then measures the \
+pub const DESCRIPTION: &str = "\
+    Propose one action for an operator to approve. Nothing runs until a person approves this exact proposal, and \
+    this tool is withdrawn meanwhile. Get action names and parameter bounds from inspect_incident, section actions. \
+    If no action fits, propose manual_steps with params {\"steps\": \"...\"}. The application then measures the \
     result itself. Repeating a call is safe.";
 
 #[derive(Deserialize, JsonSchema)]
@@ -62,7 +63,8 @@ pub async fn run(context: &Context<'_>, arguments: Arguments) -> Result<Write> {
     let command = proposing::proposal(context.app, context.db, context.record, draft, &mut texts).await?;
     let result = json!({
         "proposal": {"digest": command.digest()},
-        "next": "Tell your user that an operator must decide, and do not approve it yourself. Wait with inspect_incident and wait_seconds.",
+        "next": "Tell your user that an operator must decide, and do not approve it yourself. Wait with \
+            inspect_incident and wait_seconds.",
     });
     Ok(Write { command, texts, result })
 }

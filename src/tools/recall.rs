@@ -1,6 +1,6 @@
 //! `recall_reviewed_memory`: on offer only while there is something to recall.
 
-use authority::{Event, memory::Ruling};
+use authority::{Event, memory::Ruling, proposal::MANUAL_STEPS};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -14,9 +14,11 @@ use crate::{
     text,
 };
 
-pub const DESCRIPTION: &str = "Get the fix that a reviewer certified for this very alert on this service, with where it came \
-    from and how it has fared since. To reuse it, call propose_mitigation with its action and params, and its id as memory_id. \
-    If proven is false, it is a document to read with search_precedent, not a measured fix.";
+pub const DESCRIPTION: &str = "\
+    Get the fix that a reviewer certified for this very alert on this service, with where it came from and how it \
+    has fared since. To reuse it, call propose_mitigation with its action and params, and its id as memory_id; any \
+    steps are copied for you. If proven is false, it is a document to read with search_precedent, not a measured \
+    fix.";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -29,24 +31,28 @@ pub async fn run(&Context { app, db, record, .. }: &Context<'_>) -> Result<Value
     let (certified, _): (Event, Ruling) = certification.parse()?;
 
     let mut result = json!({
-        "memory": {"id": found.id(), "state": found.memory.state, "outcome": found.memory.outcome, "proven": found.lesson.is_some(), "codes": eligibility.codes},
+        "memory": {
+            "id": found.id(), "state": found.memory.state, "outcome": found.memory.outcome,
+            "proven": found.lesson.is_some(), "codes": eligibility.codes,
+        },
         "untrusted": {"title": found.title, "version": found.version},
         "provenance": {
             "incident": found.incident, "known_at": found.known_at.to_string(), "versions": found.memory.versions,
-            "certified_by": certified.actor.person, "certified_at": certified.at.to_string(), "assurance": certified.assurance,
+            "certified_by": certified.actor.person, "certified_at": certified.at.to_string(),
+            "assurance": certified.assurance,
         },
     });
-    match found.lesson {
-        Some(lesson) => {
-            result["fix"] =
-                json!({"action": lesson.fix.action, "params": lesson.fix.params, "target": lesson.fix.target});
-            result["provenance"]["retrospective"] = json!(lesson.retrospective);
-            result["reuses"] = json!(track);
-            if let Some(steps) = lesson.steps {
-                result["untrusted"]["steps"] = json!(text::clip(&steps, 700));
-            }
+    result["first_passage"] = json!(PassageId { memory: found.id(), position: 0 });
+    if let Some(lesson) = found.lesson {
+        result["fix"] = json!({"action": lesson.fix.action, "params": lesson.fix.params});
+        if lesson.fix.action != MANUAL_STEPS {
+            result["fix"]["target"] = json!(lesson.fix.target);
         }
-        None => result["first_passage"] = json!(PassageId { memory: found.memory.id, position: 0 }),
+        result["provenance"]["retrospective"] = json!(lesson.retrospective);
+        result["reuses"] = json!(track);
+        if let Some(steps) = lesson.steps {
+            result["untrusted"]["steps"] = json!(text::clip(&steps, 500));
+        }
     }
     Ok(result)
 }

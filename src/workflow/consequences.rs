@@ -2,7 +2,7 @@
 
 use authority::{Command, Event, Incident, IncidentId, State, Timestamp, command::Dispatched};
 
-use super::{Case, FLAPPING_AT, Texts, announce, lessons, proposing, reviewing};
+use super::{Case, FLAPPING_AT, Texts, announce, cooldown, lessons, reviewing};
 use crate::{
     Code, Result,
     notice::Occasion,
@@ -24,10 +24,11 @@ pub async fn follow(
         Command::Open(_) => learn_version(case).await?,
         Command::Claim => (case.record.claimed_by, case.record.claimed_at) = (event.actor.person, Some(event.at)),
         Command::Propose(proposal) => set_reminders(case, event, proposal.expires_at).await?,
-        Command::StartDispatch { .. } | Command::Attest { .. } => start_cooldown(case, before, event.at).await?,
-        Command::FinishDispatch { outcome: Dispatched::Refused, .. } => {
-            start_cooldown(case, before, Timestamp::default()).await?;
-        }
+        Command::Approve { .. } => cooldown::begin(case).await?,
+        Command::StartDispatch { .. } | Command::Attest { .. } => cooldown::restart(case, before).await?,
+        Command::FinishDispatch { outcome: Dispatched::Refused, .. } => cooldown::cancel(case, before).await?,
+        Command::Void { .. } if before.state == State::Executing => cooldown::cancel(case, before).await?,
+        Command::Abandon { .. } if before.state == State::AwaitingExecution => cooldown::cancel(case, before).await?,
         Command::Assess { classification, .. } => lessons::keep(case, before, Some(*classification)).await?,
         Command::TimeOut { .. } => lessons::keep(case, before, None).await?,
         Command::Close { merged_into: Some(survivor), .. } => merge(case, *survivor).await?,
@@ -89,11 +90,6 @@ async fn set_reminders(case: &Case<'_>, proposed: &Event, expires_at: Timestamp)
     let remind = |occasion| Job::Remind { incident: case.record.id(), attempt: proposed.object, occasion };
     case.enqueue(&remind(Occasion::Escalation), proposed.at + case.app.settings.deadlines.escalation).await?;
     case.enqueue(&remind(Occasion::Expiring), expires_at - expires_at.since(proposed.at) / 5).await
-}
-
-async fn start_cooldown(case: &Case<'_>, before: &Incident, at: Timestamp) -> Result<()> {
-    let Some(attempt) = &before.attempt else { return Ok(()) };
-    incidents::set_last_run(case.tx, before.tenant, proposing::cooldown_key(&case.record, attempt.plan.fix()), at).await
 }
 
 /// The survivor takes this incident's alerts and signatures, and so its later firings.

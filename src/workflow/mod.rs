@@ -9,6 +9,7 @@ mod announce;
 mod case;
 pub mod cataloguing;
 mod consequences;
+mod cooldown;
 mod history;
 pub mod intake;
 mod lessons;

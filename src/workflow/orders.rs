@@ -192,10 +192,6 @@ impl Orders {
                         epoch.get_or_insert(case.incident().epoch);
                     }
                     let event = case.apply(who, backing, *epoch, command.clone(), texts).await?;
-                    if let (Command::Approve { .. }, Some(attempt)) = (&command, &case.incident().attempt) {
-                        let catalog = app.catalog(tx, who.tenant).await?;
-                        proposing::check_cooldown(tx, &catalog, &case.record, attempt.plan.fix(), case.now).await?;
-                    }
                     carried.acts.push(act(event, *epoch));
                 }
                 Order::Tenant(change) => {

@@ -1,22 +1,17 @@
 //! Turns what an agent or operator asks for into a proposal that fixes all that will run and judge it.
 
 use authority::{
-    Command, Digest, IncidentId, MemoryId, TenantId, Timestamp,
-    canonical::Label,
+    Command, IncidentId, MemoryId, TenantId, Timestamp,
     proposal::{AttestedFix, Citation, Execution, Fix, MANUAL_STEPS, Param, Params, Proposal, Risk},
     verdict::{Check, Recovery},
 };
 
-use super::{Case, Texts};
+use super::{Case, Texts, cooldown};
 use crate::{
     App, Code, Result,
     catalog::{Action, Bindings, Catalog, Parameter},
     memory,
-    store::{
-        Db, alerts,
-        incidents::{self, Record},
-        ledger, memories, passages, signatures,
-    },
+    store::{Db, alerts, incidents::Record, ledger, memories, passages, signatures},
     text,
 };
 
@@ -40,11 +35,20 @@ struct Remedy {
     approvers: u32,
 }
 
-pub async fn proposal(app: &App, db: &Db, record: &Record, draft: Draft, texts: &mut Texts) -> Result<Command> {
+pub async fn proposal(app: &App, db: &Db, record: &Record, mut draft: Draft, texts: &mut Texts) -> Result<Command> {
     Code::Invalid.unless(!draft.rationale.trim().is_empty(), "Say in the rationale why this should help.")?;
     let (tenant, now) = (record.tenant(), app.clock.now());
     let catalog = app.catalog(db, tenant).await?;
 
+    let mut memory = None;
+    if let Some(id) = draft.memory {
+        let (citation, steps) = cite(db, record, id, now).await?;
+        memory = Some(citation);
+        // Certified steps are copied here, since they can be longer than a tool result.
+        if let Some(steps) = steps.filter(|_| draft.action == MANUAL_STEPS && draft.params.is_empty()) {
+            draft.params.insert("steps".into(), Param::Text(steps));
+        }
+    }
     let Remedy { fix, execution, risk, approvers } = if draft.action == MANUAL_STEPS {
         manual_steps(record, &draft, texts)?
     } else {
@@ -52,20 +56,16 @@ pub async fn proposal(app: &App, db: &Db, record: &Record, draft: Draft, texts: 
         let (action, target) = catalog.choose(&signatures, &draft.action, draft.target.as_deref())?;
         from_catalog(record, &draft, action, target, now, texts)?
     };
-    check_cooldown(db, &catalog, record, &fix, now).await?;
+    cooldown::check(db, &catalog, record, &fix, now).await?;
     for id in &draft.evidence {
         check_evidence(db, record, id, now).await?;
     }
-    let memory = match draft.memory {
-        Some(id) => Some(cite(db, record, id, now).await?),
-        None => None,
-    };
 
     Ok(Command::Propose(Box::new(Proposal {
         tenant,
         incident: record.id(),
         epoch: record.incident.epoch,
-        definition: catalog.definition(&fix.action, &record.signature),
+        definition: Some(catalog.definition(&fix.action, &record.signature)),
         snapshot: texts.seal(serde_json::to_string(&catalog.actions.get(&fix.action))?),
         fix,
         risk,
@@ -180,8 +180,8 @@ fn recovery(catalog: &Catalog, record: &Record, texts: &mut Texts) -> Result<Rec
     Ok(recovery)
 }
 
-/// Copies the certification of a memory that is eligible here.
-async fn cite(db: &Db, record: &Record, id: MemoryId, now: Timestamp) -> Result<Citation> {
+/// The certification of a memory that is eligible here, and its manual steps if it has any.
+async fn cite(db: &Db, record: &Record, id: MemoryId, now: Timestamp) -> Result<(Citation, Option<String>)> {
     let known = memory::assess(db, record, now).await?;
     let Some(cited) = known.into_iter().find(|memory| memory.record.id() == id) else {
         return Err(Code::NotEligible
@@ -194,7 +194,7 @@ async fn cite(db: &Db, record: &Record, id: MemoryId, now: Timestamp) -> Result<
     )?;
     let certified_in = cited.record.certified_in.unwrap_or_default();
     let (event, object) = ledger::get(db, record.tenant(), cited.record.incident, certified_in).await?.parse()?;
-    Ok(Citation { event, object })
+    Ok((Citation { event, object }, cited.record.lesson.and_then(|lesson| lesson.steps)))
 }
 
 async fn check_evidence(db: &Db, record: &Record, id: &str, now: Timestamp) -> Result<()> {
@@ -204,27 +204,10 @@ async fn check_evidence(db: &Db, record: &Record, id: &str, now: Timestamp) -> R
         }
         _ => false,
     };
-    Code::UnknownEvidence.unless(stands, "Evidence must be passage ids that search_precedent returned on this incident, from memories that are still certified.")
-}
-
-pub(super) fn cooldown_key(record: &Record, fix: &Fix) -> Digest {
-    Digest::of(Label::Lookup, &(&fix.action, &fix.target, &record.signature.scope))
-}
-
-pub(super) async fn check_cooldown(
-    db: &Db,
-    catalog: &Catalog,
-    record: &Record,
-    fix: &Fix,
-    now: Timestamp,
-) -> Result<()> {
-    let Some(cooldown) = catalog.actions.get(&fix.action).and_then(|action| action.cooldown) else { return Ok(()) };
-    let ready_at =
-        incidents::last_run(db, record.tenant(), cooldown_key(record, fix)).await?.unwrap_or_default() + cooldown;
-    let wait = text::span(ready_at.since(now));
-    Code::Cooldown.unless(
-        ready_at <= now,
-        format!("{} ran on this target lately. Wait {wait}, or choose another action.", fix.action),
+    Code::UnknownEvidence.unless(
+        stands,
+        "Evidence must be passage ids that search_precedent returned on this \
+        incident, from memories that are still certified.",
     )
 }
 
@@ -236,7 +219,7 @@ pub async fn void_if_outdated(case: &mut Case<'_>) -> Result<bool> {
     };
     let current =
         case.app.catalog(case.tx, case.record.tenant()).await?.definition(&proposal.fix.action, &case.record.signature);
-    if current == proposal.definition || !authority::Kind::Void.rule().states.contains(&case.incident().state) {
+    if Some(current) == proposal.definition || !authority::Kind::Void.rule().states.contains(&case.incident().state) {
         return Ok(false);
     }
     case.act(Command::Void { attempt }, &mut Texts::default()).await?;

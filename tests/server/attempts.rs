@@ -278,3 +278,16 @@ async fn a_fix_made_in_a_terminal_is_judged_over_history_even_after_closing() {
     );
     assert!(site.receipt(&id).await.manifest.supersedes.is_some());
 }
+
+#[tokio::test]
+async fn of_two_approvals_at_once_only_one_passes_a_cooldown() {
+    let site = Site::start().await;
+    let ids = [site.open().await, site.open_with(&alert("checkout", "HighErrors")).await];
+    let mut asked = Vec::new();
+    for id in &ids {
+        site.propose(id, json!({"action": "restart", "params": {}})).await.ok();
+        asked.push(site.operator.ask(id, "approve", &[]).await);
+    }
+    let replies = join_all(asked.into_iter().map(|reply| site.operator.countersign(reply))).await;
+    assert_eq!(replies.iter().filter(|reply| reply.refusal() == (409, "ACTION_COOLING_DOWN")).count(), 1);
+}

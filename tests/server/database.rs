@@ -70,7 +70,8 @@ async fn no_row_can_point_into_another_tenant() {
     let names =
         async |query| sql.query(query, &[]).await.unwrap().iter().map(|row| row.get(0)).collect::<Vec<String>>();
     assert_eq!(names(tenantless).await, ["refinery_schema_history", "sessions", "signing_keys", "tenants"]);
-    let bare_keys = "select conname::text from pg_constraint where contype = 'f' and pg_get_constraintdef(oid) not like 'FOREIGN KEY (tenant%'";
+    let bare_keys = "select conname::text from pg_constraint where contype = 'f' and pg_get_constraintdef(oid) not \
+        like 'FOREIGN KEY (tenant%'";
     assert_eq!(names(bare_keys).await, [""; 0]);
 }
 
@@ -108,7 +109,8 @@ async fn tls_to_postgres_checks_the_certificate_and_never_falls_back() {
 
     let data = folder.path().join("postgres/data");
     for name in ["server", "other"] {
-        let arguments = "req -x509 -nodes -newkey rsa:2048 -subj /CN=db -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
+        let arguments = "req -x509 -nodes -newkey rsa:2048 -subj /CN=db -addext subjectAltName=IP:127.0.0.1 -addext \
+            basicConstraints=critical,CA:FALSE";
         let files = ["-keyout".into(), format!("{name}.key"), "-out".into(), format!("{name}.crt")];
         assert!(
             Command::new("openssl")

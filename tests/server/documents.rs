@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use crate::support::{self, Member, Reply, Site};
 
-const POOL: &str = "---\ndate: 2025-03-01\nservice: checkout\n---\n# Connection pool exhausted\n\nCheckout latency rose because requests queued for database connections.\n";
+const POOL: &str = "---\ndate: 2025-03-01\nservice: checkout\n---\n# Connection pool exhausted\n\nCheckout latency \
+    rose because requests queued for database connections.\n";
 const DISK: &str =
     "---\ndate: 2026-02-01\nservice: billing\n---\n# Disk full\n\nThe log volume filled up and writes failed.\n";
 

@@ -114,7 +114,10 @@ async fn simultaneous_deliveries_open_one_incident_with_its_worst_severity() {
 #[tokio::test]
 async fn one_unreadable_alert_does_not_sink_its_group() {
     let site = Site::start().await;
-    let odd = json!({"labels": {"alertname": "Odd\u{0}", "service": "checkout", "n": 7, "x": null}, "annotations": null, "startsAt": "yesterday"});
+    let odd = json!({
+        "labels": {"alertname": "Odd\u{0}", "service": "checkout", "n": 7, "x": null}, "annotations": null,
+        "startsAt": "yesterday",
+    });
     let answer = site
         .send(&[json!(null), json!({"labels": "none"}), odd, firing(&alert("checkout", "HighLatency"), TIMES[0])])
         .await;
@@ -137,7 +140,12 @@ async fn one_unreadable_alert_does_not_sink_its_group() {
 #[tokio::test]
 async fn a_group_of_up_to_16_megabytes_is_taken() {
     let site = Site::start().await;
-    let host = |number: usize| json!({"labels": {"alertname": "Down", "service": "fleet", "instance": number}, "annotations": {"description": "x".repeat(8_000)}});
+    let host = |number: usize| {
+        json!({
+            "labels": {"alertname": "Down", "service": "fleet", "instance": number},
+            "annotations": {"description": "x".repeat(8_000)},
+        })
+    };
     let group: Vec<_> = (0..2_100).map(host).collect();
     assert_eq!(site.intake.post(ROUTE, &json!({"alerts": group})).await.refusal(), (413, "TOO_LARGE"));
     site.send(&group[..2_000]).await;
@@ -189,7 +197,13 @@ async fn pagerduty_keys_identify_alerts_and_a_trigger_after_a_resolve_is_new() {
 #[tokio::test]
 async fn a_change_to_a_dependency_shows_in_the_room() {
     let site = Site::start().await;
-    let change = |service: &str| json!({"routing_key": site.intake.token, "payload": {"summary": format!("Deployed {service} <b>"), "source": service}, "links": [{"href": "javascript:alert(1)"}]});
+    let change = |service: &str| {
+        json!({
+            "routing_key": site.intake.token,
+            "payload": {"summary": format!("Deployed {service} <b>"), "source": service},
+            "links": [{"href": "javascript:alert(1)"}],
+        })
+    };
     for service in ["inventory", "billing"] {
         assert_eq!(site.intake.post("/v2/change/enqueue", &change(service)).await.status, 202);
     }
@@ -253,4 +267,68 @@ async fn the_list_pages_by_cursor() {
         path = format!("/api/v1/incidents?limit=2&cursor={next}");
     }
     assert_eq!(pages, ["Alert4 Alert3", "Alert2 Alert1", "Alert0"]);
+}
+
+#[tokio::test]
+async fn a_keyed_alert_can_worsen_and_is_heard_again_after_its_incident_is_closed() {
+    let site = Site::start().await;
+    let trigger = async |severity| {
+        let payload = json!({"summary": "Disk is full", "source": "db-1", "severity": severity});
+        enqueue(&site, json!({"event_action": "trigger", "dedup_key": "k", "payload": payload})).await.ok()
+    };
+    trigger("warning").await;
+    trigger("critical").await;
+    assert_eq!(outline(&site, "db-1").await, [("critical".into(), 1)]);
+    site.close_and_list_events(site.incidents("db-1").await[0]["id"].as_str().unwrap()).await;
+    trigger("error").await;
+    assert_eq!(outline(&site, "db-1").await, [("critical".into(), 0), ("error".into(), 1)]);
+}
+
+#[tokio::test]
+async fn a_resolution_is_matched_to_its_firing_when_either_lacks_a_start() {
+    let site = Site::start().await;
+    let (late, timeless) = (alert("late", "Down"), alert("timeless", "Down"));
+    site.send(&[firing(&late, TIMES[2]), json!({"labels": timeless})]).await;
+    site.send(&[
+        json!({"status": "resolved", "labels": late, "endsAt": TIMES[1]}),
+        resolved(&timeless, TIMES[0], TIMES[1]),
+    ])
+    .await;
+    assert_eq!([outline(&site, "late").await[0].1, outline(&site, "timeless").await[0].1], [1, 0]);
+}
+
+#[tokio::test]
+async fn exporters_and_severities_are_known_by_their_common_spellings() {
+    let site = Site::start().await;
+    let jobs = ["Node_Exporter", "node", "monitoring/redis-exporter", "kube-prometheus-stack-kubelet", "edge-node"];
+    site.send(
+        &jobs.map(|job| json!({"labels": {"alertname": "Down", "job": job, "namespace": "shop", "severity": "SEV-1"}})),
+    )
+    .await;
+    assert_eq!(
+        [outline(&site, "shop").await, outline(&site, "edge-node").await],
+        [[("critical".into(), 4)], [("critical".into(), 1)]]
+    );
+}
+
+#[tokio::test]
+async fn a_broken_character_or_number_loses_no_alert() {
+    let site = Site::start().await;
+    let body = [br#"{"alerts": [{"labels": {"job": "odd"}, "values": {"A": 1e999}, "annotations": {"summary": "\ud83d\ude00 \\ud83d cut \ud83d "#.as_slice(), b"\xe9\"}}]}"];
+    site.intake.send(site.intake.request(Method::POST, ROUTE).body(body.concat())).await.ok();
+    assert_eq!(site.incidents("odd").await[0]["title"], "😀 \\ud83d cut \u{fffd} \u{fffd}");
+}
+
+#[tokio::test]
+async fn a_group_of_many_signatures_is_stored_whole() {
+    let site = Site::start().await;
+    site.send(
+        &(0..420)
+            .map(|number| json!({"labels": {"job": format!("s{}", number % 210), "instance": number}}))
+            .collect::<Vec<_>>(),
+    )
+    .await;
+    let counts =
+        site.sql().await.query_one("select count(distinct incident), count(*) from alerts", &[]).await.unwrap();
+    assert_eq!((counts.get::<_, i64>(0), counts.get::<_, i64>(1)), (210, 420));
 }

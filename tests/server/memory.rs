@@ -170,3 +170,53 @@ async fn a_certified_failure_warns_against_the_same_fix_and_never_fades() {
     }
     assert!(!site.offers(&later, RECALL).await);
 }
+
+#[tokio::test]
+async fn a_revoked_fix_does_not_live_on_in_its_reuses() {
+    let site = Site::start().await;
+    let ((_, original), second) = (site.learn().await, site.open().await);
+    site.approve(&second, json!({"memory_id": original})).await;
+    let (_, reuse) = site.assess(&second).await;
+    site.reviewer.rule(&reuse, "certified", &[]).await.ok();
+    site.reviewer.rule(&original, "revoked", &[]).await.ok();
+
+    let third = site.open().await;
+    assert_eq!(candidate(&site, &third, &reuse).await["codes"], json!(["LIFECYCLE_REVOKED"]));
+    assert!(!site.offers(&third, RECALL).await);
+}
+
+#[tokio::test]
+async fn certified_manual_steps_are_reused_whole() {
+    let site = Site::start().await;
+    let (first, steps) = (site.open().await, format!("{}Turn traffic back on.", "Take a step. ".repeat(140)));
+    site.approve(&first, json!({"action": "manual_steps", "params": {"steps": steps}})).await;
+    site.outside.world().healthy_since = Some(site.app.clock.now());
+    site.operator.command(&first, "attest", &[]).await.ok();
+    site.reviewer.rule(&site.assess(&first).await.1, "certified", &[]).await.ok();
+
+    let second = site.open().await;
+    let recalled = site.agent.call(&second, RECALL, json!({})).await.ok();
+    let as_recalled = json!({
+        "action": recalled["fix"]["action"], "params": recalled["fix"]["params"], "memory_id": recalled["memory"]["id"],
+    });
+    site.propose(&second, as_recalled).await.ok();
+    let room = site.operator.get(&format!("/incidents/{second}")).await.text();
+    assert!(room.contains(&steps) && !room.contains("not the certified fix"));
+}
+
+#[tokio::test]
+async fn newer_memories_never_crowd_out_a_warning() {
+    let site = Site::start().await;
+    let id = site.open().await;
+    site.outside.world().target = Target::Answers(200);
+    site.approve(&id, json!({"action": "restart", "params": {}})).await;
+    let (_, failure) = site.assess(&id).await;
+    site.reviewer.rule(&failure, "certified", &[]).await.ok();
+    site.close_and_list_events(&id).await;
+
+    site.outside.world().target = Target::Cures;
+    for _ in 0..3 {
+        site.learn().await;
+    }
+    assert_eq!(candidate(&site, &site.open().await, &failure).await["codes"], json!(["KNOWN_FAILED_OUTCOME"]));
+}

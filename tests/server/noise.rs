@@ -179,3 +179,42 @@ async fn an_unanswered_approval_escalates_and_a_claim_pauses_that() {
     site.assess(&id).await;
     assert_eq!(notices(&site).await, ["payments review_wanted", "payments settled", "payments verdict"]);
 }
+
+#[tokio::test]
+async fn a_mute_never_hides_an_alert_from_an_incident_that_is_open() {
+    let site = Site::start().await;
+    come_and_go(&site, "billing").await;
+    site.operator.order("/mutes", &[("service", "billing"), ("hours", "1"), ("reason", "Known.")]).await.ok();
+    site.open_with(&alert("billing", "Blip")).await;
+    assert_eq!(site.incidents("billing").await[0]["firing_alerts"], 1);
+}
+
+#[tokio::test]
+async fn merging_an_incident_from_another_scope_unlocks_no_action() {
+    let site = Site::start().await;
+    let mut staging = alert("billing", "Down");
+    staging["env"] = json!("staging");
+    let (survivor, merged) = (site.open().await, site.open_with(&staging).await);
+    site.operator
+        .order(
+            "/incidents/close",
+            &[("incident", &format!("{merged}:1")), ("into", &survivor), ("reason", "One cause.")],
+        )
+        .await
+        .ok();
+    assert_eq!(
+        site.propose(&survivor, json!({"action": "refund", "params": {}})).await.refusal().1,
+        "OUTSIDE_BLAST_RADIUS"
+    );
+    assert_eq!(site.inspect(&merged).await["merged_into"], survivor);
+}
+
+#[tokio::test]
+async fn the_list_warns_before_an_intake_token_expires() {
+    let site = Site::start().await;
+    let warns =
+        async || site.operator.signed_in_to("").await.get("/incidents").await.text().contains("The intake token");
+    assert!(!warns().await);
+    site.app.clock.advance(390 * DAY);
+    assert!(warns().await);
+}

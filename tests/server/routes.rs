@@ -78,7 +78,8 @@ async fn placeholders(site: &Site) -> Vec<(&'static str, String)> {
     let sql = site.sql().await;
     let token: String =
         sql.query_one("select id from tokens where tenant = $1 limit 1", &[&site.tenant]).await.unwrap().get(0);
-    let failed = "insert into jobs (tenant, lane, job, last_error) values ($1, 'archiving', '{\"type\":\"archive\",\"number\":1}', 'down') returning id";
+    let failed = "insert into jobs (tenant, lane, job, last_error) values ($1, 'archiving', \
+        '{\"type\":\"archive\",\"number\":1}', 'down') returning id";
     let job: i64 = sql.query_one(failed, &[&site.tenant]).await.unwrap().get(0);
     vec![
         ("{id}", id),

@@ -57,6 +57,8 @@ async fn a_repeated_call_returns_its_first_result_with_the_current_state() {
     assert_eq!((&again["state"], &again["epoch"]), (&json!("INVESTIGATING"), &json!(3)));
     // Another caller's identical call is no repeat.
     assert_eq!(site.operator.call(&id, "propose_mitigation", proposal(1, 16)).await.refusal(), (409, "STALE_EPOCH"));
+    let summary = site.agent.call(&id, "inspect_incident", json!({"wait_seconds": 60})).await.ok();
+    assert_eq!(summary["last_attempt"], json!({"action": "throttle", "ended": "proposal_rejected"}));
     let attempts = site.agent.call(&id, "inspect_incident", json!({"section": "attempts"})).await.ok();
     assert_eq!(attempts["attempts"][0]["operator_says"], "Try the database first.");
 }
@@ -147,7 +149,15 @@ async fn taking_the_tools_away_needs_a_click_and_giving_them_back_a_passkey() {
 #[tokio::test]
 async fn results_stay_within_1500_characters_and_page_the_rest() {
     let site = Site::start().await;
-    let many: String = (0..40).map(|n| format!("  an_action_with_a_rather_long_name_{n}: {{ description: {}, targets: [checkout], risk: low, manual: Go. }}\n", "word ".repeat(99))).collect();
+    let many: String = (0..40)
+        .map(|n| {
+            format!(
+                "  an_action_with_a_rather_long_name_{n}: {{ description: {}, \
+        targets: [checkout], risk: low, manual: Go. }}\n",
+                "word ".repeat(99)
+            )
+        })
+        .collect();
     site.apply_catalog(&format!("{CATALOG}{many}")).await;
     for _ in 0..3 {
         site.learn().await;

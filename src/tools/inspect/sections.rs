@@ -20,12 +20,13 @@ const ALERTS_A_PAGE: usize = 20;
 pub async fn alerts(&Context { app, db, record, .. }: &Context<'_>, position: usize) -> Result<Value> {
     let alerts = alerts::page(db, record.tenant(), record.id(), position, ALERTS_A_PAGE, app.clock.now()).await?;
     let shown = |alert: &alerts::Alert| {
-        let (summary, description, labels) = (
-            text::clip(&alert.summary, 200),
-            text::clip(&alert.description, 400),
-            text::clip(&alert.labels.to_string(), 400),
-        );
-        json!({"status": alert.status, "since": alert.starts_at.to_string(), "untrusted": {"summary": summary, "description": description, "labels": labels}})
+        // One that is too long for a page of its own is shortened as the result is fitted.
+        let alerts::Alert { name, summary, description, labels, severity, link, .. } = alert;
+        let text = json!({
+            "name": name, "severity": severity, "summary": summary, "description": description,
+            "labels": labels.to_string(), "link": link,
+        });
+        json!({"status": alert.status, "since": alert.starts_at.to_string(), "untrusted": text})
     };
     Ok(shape::page(json!({}), "alerts", position, alerts.iter().map(shown)))
 }
@@ -37,7 +38,10 @@ pub async fn actions(&Context { app, db, record, .. }: &Context<'_>, position: u
         let params: BTreeMap<_, _> =
             action.params.iter().map(|(name, parameter)| (name, parameter.to_string())).collect();
         let run_by = if action.request.is_some() { "application" } else { "operator" };
-        json!({"name": name, "description": text::clip(&action.description, 300), "params": params, "targets": targets, "risk": action.risk, "run_by": run_by})
+        json!({
+            "name": name, "description": text::clip(&action.description, 300), "params": params, "targets": targets,
+            "risk": action.risk, "run_by": run_by,
+        })
     };
     let manual_steps = json!({
         "name": MANUAL_STEPS,
@@ -53,7 +57,10 @@ pub async fn queries(&Context { app, db, record, .. }: &Context<'_>, position: u
     let (bindings, recovery) = (Bindings::of(&record.signature), service.recovery.without_checks());
     let checks = service.checks_for(&record.signature.alert).map(|(name, check)| {
         let (comparison, threshold) = check.bound();
-        json!({"name": name, "passes": format!("{comparison} {threshold}"), "untrusted": {"query": bindings.promql(&check.query).ok()}})
+        json!({
+            "name": name, "passes": format!("{comparison} {threshold}"),
+            "untrusted": {"query": bindings.promql(&check.query).ok()},
+        })
     });
     let about = json!({
         "about": "These judge a fix. With none, it has worked if the alerts resolve and stay resolved.",
@@ -76,7 +83,9 @@ pub async fn attempts(&Context { db, record, .. }: &Context<'_>, position: usize
 
 fn attempt(history: &History, past: &Past) -> Value {
     let (fix, (_, last)) = (history.fix(&past.plan), past.last());
-    let mut shown = json!({"action": fix.action, "last_event": last.kind(), "untrusted": {"target": fix.target, "params": fix.params}});
+    let mut shown = json!({
+        "action": fix.action, "last_event": last.kind(), "untrusted": {"target": fix.target, "params": fix.params},
+    });
     match last {
         Command::Reject { reason, .. } | Command::Abandon { reason, .. } => {
             shown["operator_says"] = json!(text::clip(history.texts.open(reason), 500));

@@ -30,6 +30,9 @@ pub async fn list(State(app): State<App>, reader: Reader, query: Fields) -> Resu
     let limit = query.optional("limit")?.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT);
     Code::Invalid.unless(limit > 0, format!("limit must be 1 to {MAX_LIMIT}."))?;
     let filter = Filter { service: query.get("service"), after: query.optional("cursor")?, ..Filter::default() };
+    if let Some(last) = filter.after {
+        incidents::get(&app.database.connect().await?, reader.tenant, last).await?;
+    }
     let found =
         incidents::list(&app.database.connect().await?, reader.tenant, &filter, limit + 1, app.clock.now()).await?;
 
@@ -37,7 +40,8 @@ pub async fn list(State(app): State<App>, reader: Reader, query: Fields) -> Resu
     let shown =
         |Listed { id, title, signature, severity, state, opened_at, firing_alerts, stale_alerts, .. }: &Listed| {
             json!({
-                "id": id, "title": title, "service": signature.service, "alert": signature.alert, "scope": signature.scope,
+                "id": id, "title": title, "service": signature.service, "alert": signature.alert,
+                "scope": signature.scope,
                 "severity": severity, "state": state, "firing_alerts": firing_alerts, "stale_alerts": stale_alerts,
                 "opened_at": opened_at.to_string(),
             })

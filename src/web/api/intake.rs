@@ -7,10 +7,11 @@ use axum::{
     http::{HeaderMap, StatusCode},
 };
 use serde_json::{Value, json};
+use tokio::sync::OwnedSemaphorePermit;
 
 use crate::{
     App, Code, Result, identity,
-    integrations::{alertmanager, grafana, pagerduty},
+    integrations::{alertmanager, grafana, pagerduty, wire},
     random,
     store::change_events::{self, ChangeEvent},
     web::{
@@ -30,8 +31,8 @@ pub async fn alertmanager(
     Extension(limits): Extension<Limits>,
     body: RawBody,
 ) -> Result<Json<Value>> {
-    let _turn = limits.admit_alerts().await?;
-    take_group(&app, tenant, &body.bytes(MAX_GROUP).await?).await
+    let turn = limits.admit_alerts().await?;
+    take_group(app, tenant, &body.bytes(MAX_GROUP).await?, turn).await
 }
 
 pub async fn grafana(
@@ -41,19 +42,22 @@ pub async fn grafana(
     headers: HeaderMap,
     body: RawBody,
 ) -> Result<Json<Value>> {
-    let _turn = limits.admit_alerts().await?;
+    let turn = limits.admit_alerts().await?;
     let body = body.bytes(MAX_GROUP).await?;
     grafana::check_signature(&app.settings.intake, &headers, &body, app.clock.now())?;
-    take_group(&app, tenant, &body).await
+    take_group(app, tenant, &body, turn).await
 }
 
-async fn take_group(app: &App, tenant: TenantId, body: &[u8]) -> Result<Json<Value>> {
-    let group = alertmanager::read(&parse_json(body)?, &app.settings.intake)?;
+async fn take_group(app: App, tenant: TenantId, body: &[u8], turn: OwnedSemaphorePermit) -> Result<Json<Value>> {
+    let group = alertmanager::read(body, &app.settings.intake)?;
     if group.unreadable > 0 {
-        tracing::warn!(%tenant, count = group.unreadable, "some alerts had no labels or an unknown status, and were passed over");
+        tracing::warn!(%tenant, count = group.unreadable, "some alerts had no labels or an unknown status, and were \
+            passed over");
     }
     let answer = json!({"received": group.signals.len(), "unreadable": group.unreadable});
-    intake::receive(app, tenant, group.signals).await?;
+    // A sender that gives up on a large group would otherwise undo the work, each time that it tried.
+    let stored = tokio::spawn(async move { (intake::receive(&app, tenant, group.signals).await, turn) });
+    stored.await.map_err(anyhow::Error::from)?.0?;
     Ok(Json(answer))
 }
 
@@ -81,7 +85,7 @@ pub async fn pagerduty_change(State(app): State<App>, body: RawBody) -> Result<(
 }
 
 async fn routed(app: &App, body: RawBody) -> Result<(TenantId, Value)> {
-    let body: Value = body.json(MAX_EVENT).await?;
+    let body: Value = parse_json(wire::mended(&body.bytes(MAX_EVENT).await?).as_bytes())?;
     let key = body["routing_key"]
         .as_str()
         .ok_or_else(|| Code::Unauthenticated.because("Send an intake token as the routing_key."))?;

@@ -12,7 +12,7 @@ use axum::{
     http::request::Parts,
 };
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{App, Code, Error, Result};
 
@@ -39,8 +39,9 @@ impl Default for Limits {
 
 impl Limits {
     /// Overload is a 503, the only refusal that Alertmanager retries.
-    pub async fn admit_alerts(&self) -> Result<SemaphorePermit<'_>> {
-        let admitted = tokio::time::timeout(TIME_IN_LINE, self.batches.acquire()).await.ok().and_then(Result::ok);
+    pub async fn admit_alerts(&self) -> Result<OwnedSemaphorePermit> {
+        let admitted =
+            tokio::time::timeout(TIME_IN_LINE, self.batches.clone().acquire_owned()).await.ok().and_then(Result::ok);
         admitted.ok_or_else(|| Code::Unavailable.because("Too many alerts are arriving at once. Send these again."))
     }
 }

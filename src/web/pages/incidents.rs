@@ -15,6 +15,7 @@ use crate::{
         alerts,
         incidents::{self, Filter, Listed},
         jobs, mutes, signatures,
+        tokens::{self, Token},
     },
     text,
     web::{
@@ -40,6 +41,7 @@ struct List<'a> {
     older: Option<String>,
     mutes: usize,
     troubled: usize,
+    failing_tokens: Vec<Token>,
     origin: &'a str,
 }
 
@@ -72,6 +74,11 @@ pub async fn list(State(app): State<App>, visitor: Visitor, query: Fields) -> Re
         older,
         mutes: mutes::active(&db, tenant, now).await?.len(),
         troubled: jobs::troubled(&db, tenant).await?.len(),
+        failing_tokens: tokens::all(&db, tenant)
+            .await?
+            .into_iter()
+            .filter(|token| token.endangers_intake(now))
+            .collect(),
         origin: &app.origin,
     })
 }
@@ -105,5 +112,7 @@ pub async fn close_many(State(app): State<App>, operator: Operator, form: Fields
         orders.list.push(Order::Incident { id, epoch: Some(Epoch(epoch)), command });
     }
     drop(db);
+    // It puts on the survivor's own ledger that a person has worked on it.
+    orders.list.extend(merged_into.map(|id| Order::Incident { id, epoch: None, command: Command::Claim }));
     operator.submit(&app, orders).await
 }

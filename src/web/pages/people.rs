@@ -23,7 +23,8 @@ use crate::{
 };
 
 const RECORD_SHOWN: i32 = 30;
-const HAND_OVER: &str = "Send this link to the person. It works once, for two days. Then ask them for their passkey's fingerprint, and activate it here.";
+const HAND_OVER: &str = "Send this link to the person. It works once, for two days. Then ask them for their \
+    passkey's fingerprint, and activate it here.";
 
 #[derive(Template)]
 #[template(path = "people.html")]

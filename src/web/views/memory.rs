@@ -98,7 +98,7 @@ impl MemoryPage {
                     .map(|past| AttemptView::of(&history, past))
                     .find(|attempt| attempt.memory == Some(id));
                 has_receipt = receipts::latest_of(db, tenant, incident).await?.is_some();
-                let is_about_it = |(_, command): &&(Event, Command)| matches!(command, Command::Review(ruling) if ruling.memory == id);
+                let is_about_it = |step: &&(Event, _)| matches!(&step.1, Command::Review(it) if it.memory == id);
                 history.steps.iter().filter(is_about_it).map(|step| (step.0.at, history.describe(step))).collect()
             }
             None => {

@@ -57,8 +57,17 @@ pub fn fold<'a>(latest: Vec<Episode>, signals: &'a [Signal], now: Timestamp, sta
             Status::Resolved { ends_at, .. } => Some(ends_at.map_or(now, |end| end.min(now))),
         };
         let (fingerprint, starts_at) = (signal.fingerprint, signal.starts_at.unwrap_or(now));
-        let episode =
-            Episode { id: None, fingerprint, incident: None, starts_at, heard_at: now, stale_at, resolved_at };
+        let episode = Episode {
+            id: None,
+            fingerprint,
+            incident: None,
+            is_settled: false,
+            starts_at,
+            is_start_known: signal.starts_at.is_some(),
+            heard_at: now,
+            stale_at,
+            resolved_at,
+        };
         newest.insert(fingerprint, all.len());
         all.push(Known { episode, origin: Origin::Heard { details, has_fired: resolved_at.is_none() } });
     }
@@ -90,14 +99,23 @@ fn weigh(signal: &Signal, last: Option<&mut Episode>, now: Timestamp, stale_at: 
             (last.resolved_at, last.heard_at) = (signal.starts_at.map(|start| start.min(now)), now);
             true
         }
+        (Status::Firing(_), None) if last.is_settled && signal.starts_at.is_none() => {
+            // Many such senders never resolve, and a repeat cannot be told from a new fault.
+            // Silence is the worse mistake.
+            (last.resolved_at, last.heard_at) = (Some(now), now);
+            true
+        }
         (Status::Firing(_), None) => {
             (last.heard_at, last.stale_at) = (now, stale_at);
             false
         }
         (Status::Resolved { .. }, Some(_)) => is_newer,
         (Status::Resolved { ends_at, .. }, None) => {
-            let is_of_earlier = signal.starts_at.is_some_and(|start| start < last.starts_at)
-                && ends_at.is_none_or(|end| end <= last.starts_at);
+            let is_of_earlier = last.is_start_known
+                && match signal.starts_at {
+                    Some(start) => start < last.starts_at && ends_at.is_none_or(|end| end <= last.starts_at),
+                    None => ends_at.is_some_and(|end| end < last.starts_at),
+                };
             if !is_of_earlier {
                 (last.resolved_at, last.heard_at) = (Some(ends_at.map_or(now, |end| end.min(now))), now);
             }

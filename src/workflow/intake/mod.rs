@@ -1,4 +1,4 @@
-//! Alerts in, incidents out. A batch is stored whole or not at all.
+//! Alerts in, incidents out.
 
 mod episodes;
 
@@ -10,9 +10,9 @@ use self::episodes::{Changes, Fresh};
 use super::{Case, Opening, Principal, announce::announce_worsening};
 use crate::{
     App, Result,
-    alert::{Details, MAX_NAME, Signal, Signature, Status},
+    alert::{Details, MAX_NAME, Signal, Signature},
     store::{
-        Topic, Tx, alerts,
+        Topic, Turn, Tx, alerts,
         incidents::{self, Record},
         jobs::{self, Job},
         mutes, signatures,
@@ -20,60 +20,89 @@ use crate::{
     text,
 };
 
+/// Bounds how long one transaction holds its locks. Should a later one fail, the sender repeats the
+/// whole group, which changes nothing that is already stored.
+const SIGNATURES_A_TRANSACTION: usize = 200;
+
 pub async fn receive(app: &App, tenant: TenantId, mut signals: Vec<Signal>) -> Result<()> {
+    signals.retain(|signal| signal.details().is_none_or(|details| !app.settings.intake.ignores(details)));
+    // The sort is stable, so each alert's notices keep their order.
+    signals.sort_by(|a, b| a.signature().cmp(&b.signature()));
+    let sizes: Vec<_> = signals.chunk_by(|a, b| a.signature() == b.signature()).map(<[_]>::len).collect();
+    let mut rest = signals.as_slice();
+    for sizes in sizes.chunks(SIGNATURES_A_TRANSACTION) {
+        let batch;
+        (batch, rest) = rest.split_at(sizes.iter().sum());
+        store(app, tenant, batch).await?;
+    }
+    Ok(())
+}
+
+async fn store(app: &App, tenant: TenantId, signals: &[Signal]) -> Result<()> {
     let (tx, intake) = (app.database.begin().await?, &app.settings.intake);
-    let mutes = mutes::active(&tx, tenant, app.clock.now()).await?;
-    // A muted alert leaves no trace, so its first repeat after the mute opens an incident.
-    signals.retain(|signal| match &signal.status {
-        Status::Firing(details) => {
-            !intake.ignores(details) && !mutes.iter().any(|mute| mute.covers(&details.signature))
-        }
-        Status::Resolved { .. } => true,
-    });
-    tx.take_turn(turns(tenant, &signals)).await?;
+    tx.take_turns(tenant, turns(signals)).await?;
 
     let now = app.clock.now();
     let fingerprints: Vec<_> = signals.iter().map(|signal| signal.fingerprint).collect();
     let latest = alerts::latest_episodes(&tx, tenant, &fingerprints).await?;
-    let Changes { updated, mut fresh } = episodes::fold(latest, &signals, now, intake.stale_after);
+    let Changes { updated, mut fresh } = episodes::fold(latest, signals, now, intake.stale_after);
 
-    let mut groups = BTreeMap::<&Signature, Vec<&mut Fresh>>::new();
-    for alert in fresh.iter_mut().filter(|alert| alert.has_fired) {
-        groups.entry(&alert.details.signature).or_default().push(alert);
-    }
-    let mut takers = lock_takers(&tx, tenant, groups.keys().map(|signature| signature.key()).collect()).await?;
-    for (signature, mut group) in groups {
-        let worst = group
-            .iter()
-            .map(|alert| alert.details)
-            .rev()
-            .max_by_key(|details| details.rank())
-            .expect("no group is empty");
-        let incident = match takers.remove(&signature.key()) {
-            Some(record) => join(app, &tx, &record, worst.rank()).await?,
-            None => open(app, &tx, tenant, worst, group.len()).await?,
-        };
-        group.iter_mut().for_each(|alert| alert.episode.incident = Some(incident));
-    }
-
+    assign(app, &tx, tenant, &mut fresh).await?;
+    // A muted alert leaves no trace, so its first repeat after the mute opens an incident.
+    fresh.retain(|alert| !alert.has_fired || alert.episode.incident.is_some());
     let fresh: Vec<_> = fresh.into_iter().map(|alert| (alert.episode, alert.details)).collect();
     alerts::update(&tx, tenant, &updated).await?;
     alerts::add(&tx, tenant, &fresh).await?;
 
-    let all = || updated.iter().chain(fresh.iter().map(|(episode, _)| episode));
-    all()
-        .filter_map(|episode| episode.incident)
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .for_each(|id| tx.touch(Topic::Incident(id)));
-    for incident in all()
-        .filter(|episode| episode.resolved_at.is_some())
-        .filter_map(|episode| episode.incident)
-        .collect::<BTreeSet<_>>()
+    // An alert that its sender keys can get worse and still be the same alert.
+    for (signal, details) in
+        signals.iter().filter_map(|signal| Some((signal, signal.details().filter(|details| !details.is_repeated)?)))
     {
-        jobs::enqueue(&tx, tenant, &Job::SelfResolve { incident }, now + intake.quiet_for).await?;
+        let repeated =
+            updated.iter().find(|episode| episode.fingerprint == signal.fingerprint && episode.resolved_at.is_none());
+        if let Some(incident) = repeated.and_then(|episode| episode.incident) {
+            worsen(app, &tx, tenant, incident, details.rank()).await?;
+        }
+    }
+
+    let mut has_resolution = BTreeMap::<IncidentId, bool>::new();
+    for episode in updated.iter().chain(fresh.iter().map(|(episode, _)| episode)) {
+        if let Some(incident) = episode.incident {
+            *has_resolution.entry(incident).or_default() |= episode.resolved_at.is_some();
+        }
+    }
+    for (incident, has_resolution) in has_resolution {
+        tx.touch(Topic::Incident(incident));
+        if has_resolution {
+            jobs::enqueue(&tx, tenant, &Job::SelfResolve { incident }, now + intake.quiet_for).await?;
+        }
     }
     tx.commit().await
+}
+
+/// Gives each new firing its incident. A mute only keeps one from opening: an incident that is open
+/// must go on hearing its alerts, or it could be judged recovered while they fire.
+async fn assign(app: &App, tx: &Tx, tenant: TenantId, fresh: &mut [Fresh<'_>]) -> Result<()> {
+    let mut groups = BTreeMap::<&Signature, Vec<&mut Fresh>>::new();
+    for alert in fresh.iter_mut().filter(|alert| alert.has_fired) {
+        groups.entry(&alert.details.signature).or_default().push(alert);
+    }
+    let mutes = mutes::active(tx, tenant, app.clock.now()).await?;
+    let takers = lock_takers(tx, tenant, groups.keys().map(|signature| signature.key()).collect()).await?;
+    for (signature, group) in groups {
+        let details = group.iter().map(|alert| alert.details);
+        let worst = details.rev().max_by_key(|details| details.rank()).expect("no group is empty");
+        let incident = match takers.get(&signature.key()) {
+            Some(record) if worst.rank() > record.severity => {
+                worsen(app, tx, tenant, record.id(), worst.rank()).await?
+            }
+            Some(record) => record.id(),
+            None if mutes.iter().any(|mute| mute.covers(signature)) => continue,
+            None => open(app, tx, tenant, worst, group.len()).await?,
+        };
+        group.into_iter().for_each(|alert| alert.episode.incident = Some(incident));
+    }
+    Ok(())
 }
 
 /// A person's own incident. If one already takes this signature, that one is given instead.
@@ -85,7 +114,7 @@ pub async fn declare(
     severity: Severity,
 ) -> Result<IncidentId> {
     let tx = app.database.begin().await?;
-    tx.take_turn(vec![turn(who.tenant, signature.key())]).await?;
+    tx.take_turns(who.tenant, [Turn::Intake(signature.key())]).await?;
     let id = match lock_takers(&tx, who.tenant, vec![signature.key()]).await?.into_values().next() {
         Some(record) => record.id(),
         None => Case::open(app, &tx, who, Opening { signature, title, severity, version: None, firing: 0 })
@@ -98,23 +127,11 @@ pub async fn declare(
 }
 
 /// Batches that could touch the same alert or open the same incident go one after the other.
-fn turns(tenant: TenantId, signals: &[Signal]) -> Vec<i64> {
-    let signatures: BTreeSet<_> =
-        signals.iter().filter_map(Signal::details).map(|details| &details.signature).collect();
+fn turns(signals: &[Signal]) -> Vec<Turn> {
+    let signatures: BTreeSet<_> = signals.iter().filter_map(Signal::signature).collect();
     // A labelled alert's identity fixes its signature. One that its sender keys can change it, or give none.
     let keyed = signals.iter().filter(|signal| signal.details().is_none_or(|details| !details.is_repeated));
-    signatures
-        .into_iter()
-        .map(Signature::key)
-        .chain(keyed.map(|signal| signal.fingerprint))
-        .map(|key| turn(tenant, key))
-        .collect()
-}
-
-/// Keys share 256 locks a tenant, since Postgres has room for only so many.
-fn turn(tenant: TenantId, key: Digest) -> i64 {
-    let [a, b, c, d, e, f, ..] = crate::random::hash(&tenant.to_string()).0;
-    i64::from_be_bytes([1, a, b, c, d, e, f, key.0[0]])
+    signatures.into_iter().map(Signature::key).chain(keyed.map(|signal| signal.fingerprint)).map(Turn::Intake).collect()
 }
 
 async fn lock_takers(tx: &Tx, tenant: TenantId, keys: Vec<Digest>) -> Result<HashMap<Digest, Record>> {
@@ -131,16 +148,15 @@ async fn lock_takers(tx: &Tx, tenant: TenantId, keys: Vec<Digest>) -> Result<Has
 }
 
 /// An incident takes its worst alert's severity.
-async fn join(app: &App, tx: &Tx, record: &Record, severity: Severity) -> Result<IncidentId> {
-    if severity > record.severity {
-        // After a merge, several groups can lead to one incident, so it is read again.
-        let mut case = Case::lock(app, tx, record.tenant(), record.id()).await?;
-        let was = case.record.severity;
-        case.record.severity = severity.max(was);
+async fn worsen(app: &App, tx: &Tx, tenant: TenantId, id: IncidentId, severity: Severity) -> Result<IncidentId> {
+    let mut case = Case::lock(app, tx, tenant, id).await?;
+    let was = case.record.severity;
+    if severity > was {
+        case.record.severity = severity;
         incidents::save(tx, &case.record).await?;
         announce_worsening(&case, was).await?;
     }
-    Ok(record.id())
+    Ok(id)
 }
 
 async fn open(app: &App, tx: &Tx, tenant: TenantId, worst: &Details, firing: usize) -> Result<IncidentId> {

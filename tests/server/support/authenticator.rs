@@ -40,6 +40,9 @@ impl Authenticator {
     pub fn sign(&self, options: &Value) -> Value {
         let (client_data, data) = self.data("webauthn.get", options);
         let value = Bytes(self.key.sign(&[&data[..], &Sha256::digest(&*client_data)[..]].concat()).to_vec());
-        json!({"credential": self.credential, "client_data": client_data, "authenticator_data": Bytes(data), "value": value})
+        json!({
+            "credential": self.credential, "client_data": client_data, "authenticator_data": Bytes(data),
+            "value": value,
+        })
     }
 }

@@ -102,7 +102,9 @@ async fn query(
             if world.healthy_since.is_some_and(|since| at > since) { "0.1" } else { "2" }
         ])
     };
-    let result = json!({"status": "success", "data": {"result": [{"metric": {}, "values": kept.map(sample).collect::<Vec<_>>()}]}});
+    let result = json!({
+        "status": "success", "data": {"result": [{"metric": {}, "values": kept.map(sample).collect::<Vec<_>>()}]},
+    });
     match world.metrics {
         Metrics::Down => Err(StatusCode::BAD_GATEWAY),
         Metrics::Warning => {

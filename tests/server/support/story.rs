@@ -15,7 +15,10 @@ pub fn alert(service: &str, name: &str) -> Value {
 }
 
 pub fn firing(labels: &Value, starts_at: &str) -> Value {
-    json!({"status": "firing", "labels": labels, "annotations": {"summary": "Latency is high"}, "startsAt": starts_at, "endsAt": "0001-01-01T00:00:00Z"})
+    json!({
+        "status": "firing", "labels": labels, "annotations": {"summary": "Latency is high"}, "startsAt": starts_at,
+        "endsAt": "0001-01-01T00:00:00Z",
+    })
 }
 
 pub fn resolved(labels: &Value, starts_at: &str, ends_at: &str) -> Value {
@@ -67,7 +70,10 @@ impl Site {
 
     /// Proposes to throttle to 16, except where `changes` says otherwise.
     pub async fn propose(&self, id: &str, changes: Value) -> Reply {
-        let mut arguments = json!({"epoch": self.capabilities(id).await["epoch"], "action": "throttle", "params": {"limit": 16}, "rationale": "Too many at once."});
+        let mut arguments = json!({
+            "epoch": self.capabilities(id).await["epoch"], "action": "throttle", "params": {"limit": 16},
+            "rationale": "Too many at once.",
+        });
         arguments.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
         self.agent.call(id, "propose_mitigation", arguments).await
     }
@@ -96,7 +102,10 @@ impl Site {
     pub async fn assess(&self, id: &str) -> (String, String) {
         self.reach(id, State::PostcheckReady).await;
         let summary = self.inspect(id).await;
-        let arguments = json!({"epoch": summary["epoch"], "observation_id": summary["observation"]["id"], "classification": "recovered", "rationale": "Looks fine."});
+        let arguments = json!({
+            "epoch": summary["epoch"], "observation_id": summary["observation"]["id"], "classification": "recovered",
+            "rationale": "Looks fine.",
+        });
         let result = self.agent.call(id, "record_postcheck_assessment", arguments).await.ok();
         (summary["verdict"].as_str().unwrap().into(), result["memory"]["id"].as_str().unwrap().into())
     }

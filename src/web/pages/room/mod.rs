@@ -138,8 +138,11 @@ impl Room<'_> {
             Stage::ExecutionUnknown => "Did the action run?",
             Stage::Observing => "Measuring the result",
             Stage::PostcheckUnavailable => "The result could not be measured",
-            Stage::PostcheckReady if self.still_burns() => "That did not fix it, or could not be shown to",
-            Stage::PostcheckReady => "Measured: waiting for an assessment",
+            Stage::PostcheckReady => match self.observation() {
+                Some((_, Verdict::NotRecovered)) => "That did not fix it",
+                Some((_, Verdict::Inconclusive)) => "The result is inconclusive",
+                _ => "Measured: waiting for an assessment",
+            },
             Stage::PendingReview => "Recovered: a reviewer is next",
             Stage::Reviewed => "Recovered and reviewed",
             Stage::Closed => "Closed",

@@ -84,7 +84,11 @@ pub async fn enrol(
     }
     Ok(Answer(Submitted::Done(Done {
         next: browser.area.path("/sign-in"),
-        notice: Some("Your passkey is not active yet. Read this to your administrator, by voice or in person. Once they have signed it, you can sign in.".into()),
+        notice: Some(
+            "Your passkey is not active yet. Read this to your administrator, by voice or in person. Once \
+            they have signed it, you can sign in."
+                .into(),
+        ),
         issued: Some(Issued { what: "Fingerprint", value: fingerprint }),
     })))
 }

@@ -1,0 +1,137 @@
+//! Which memories may be used on an incident, whatever they resemble.
+
+use std::cmp::Reverse;
+
+use authority::{
+    Timestamp,
+    eligibility::{self, Code, Eligibility, Situation},
+    memory::{Lifecycle, Outcome},
+};
+use serde::Serialize;
+
+use crate::{
+    Result,
+    alert::Signature,
+    store::{
+        Db, incidents,
+        memories::{self, Record, Status},
+        signatures,
+    },
+};
+
+/// A memory, judged for one incident.
+#[derive(Clone, Debug)]
+pub struct Assessed {
+    pub record: Record,
+    pub eligibility: Eligibility,
+    pub track: TrackRecord,
+    /// It was learned on, or tied to, this very alert on this very service.
+    pub has_signature: bool,
+}
+
+/// How the fix fared when later proposals cited and repeated it.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct TrackRecord {
+    pub recovered: usize,
+    pub failed: usize,
+}
+
+impl TrackRecord {
+    pub fn of(original: &Record, others: &[Record]) -> Self {
+        let count = |outcome| {
+            others.iter().filter(|other| other.reuses == Some(original.id()) && other.memory.outcome == outcome).count()
+        };
+        Self { recovered: count(Outcome::Recovered), failed: count(Outcome::NotRecovered) }
+    }
+
+    fn balance(self) -> isize {
+        self.recovered as isize - self.failed as isize
+    }
+}
+
+/// Judges the memories of the incident's services. Those with the best track record come first,
+/// and then the newest.
+pub async fn assess(db: &Db, incident: &incidents::Record, now: Timestamp) -> Result<Vec<Assessed>> {
+    let signatures = signatures::of_incident(db, incident.tenant(), incident.id()).await?;
+    let services: Vec<_> = signatures.iter().map(|signature| signature.service.as_str()).collect();
+    let records = memories::of_services(db, incident.tenant(), &services).await?;
+
+    let has_signature = |record: &Record| {
+        let is_its = |Signature { service, alert, .. }: &Signature| {
+            (record.service.as_ref(), record.alert.as_ref()) == (Some(service), Some(alert))
+        };
+        signatures.iter().any(is_its)
+    };
+    let judge = |record: &Record, known_failed| {
+        let service = record
+            .service
+            .as_deref()
+            .filter(|service| services.contains(service))
+            .unwrap_or(&incident.signature.service);
+        // The incident knows the version of its own service, not of those merged into it.
+        let version = incident.version.as_deref().filter(|_| service == incident.signature.service);
+        let (tenant, memory) = (record.tenant, &record.memory);
+        let candidate = eligibility::Candidate {
+            tenant,
+            memory,
+            service: record.service.as_deref(),
+            version: record.version.as_deref(),
+            known_failed,
+        };
+        eligibility::assess(&candidate, &Situation { tenant: incident.tenant(), service, version, now })
+    };
+    // A failure counts once a reviewer has certified it for this version, or if it happened right here.
+    let counts = |failure: &Record| {
+        let stands = |judged: Eligibility| judged.is_readable() && !judged.codes.contains(&Code::VersionMismatch);
+        failure.incident == Some(incident.id()) || (has_signature(failure) && judge(failure, false).is_some_and(stands))
+    };
+    let failures: Vec<_> =
+        records.iter().filter(|record| record.memory.outcome == Outcome::NotRecovered && counts(record)).collect();
+    let has_since_failed = |record: &Record| {
+        let repeats = |failure: &Record| {
+            failure
+                .lesson
+                .as_ref()
+                .zip(record.lesson.as_ref())
+                .is_some_and(|(a, b)| a.is_repeated_by(&b.fix, b.steps.as_deref()))
+        };
+        failures.iter().any(|failure| failure.known_at > record.known_at && repeats(failure))
+    };
+
+    let assessed = |record: &Record| {
+        let mut eligibility = judge(record, has_since_failed(record))?;
+        if eligibility.is_readable() && record.memory.outcome == Outcome::Recovered {
+            eligibility.codes.extend(inherited(record, &records));
+        }
+        Some(Assessed {
+            record: record.clone(),
+            eligibility,
+            track: TrackRecord::of(record, &records),
+            has_signature: has_signature(record),
+        })
+    };
+    let mut all: Vec<_> = records.iter().filter_map(assessed).collect();
+    all.sort_by_key(|assessed| Reverse(assessed.track.balance()));
+    Ok(all)
+}
+
+/// A fix that a reviewer has withdrawn must not live on in the memories of its reuses.
+fn inherited(reuse: &Record, all: &[Record]) -> Option<Code> {
+    let original = |record: &&Record| all.iter().find(|other| Some(other.id()) == record.reuses);
+    std::iter::successors(original(&reuse), original).take(all.len()).find_map(|ancestor| match ancestor.memory.state {
+        Lifecycle::Revoked => Some(Code::Revoked),
+        Lifecycle::Quarantined => Some(Code::Quarantined),
+        _ => None,
+    })
+}
+
+/// The certified memory with this incident's signature: a measured fix if there is one, or else a
+/// document that a reviewer tied to the alert.
+pub async fn recall(db: &Db, incident: &incidents::Record, now: Timestamp) -> Result<Option<Assessed>> {
+    let mut own = assess(db, incident, now).await?;
+    own.retain(|memory| memory.has_signature && memory.record.status() == Status::Final);
+    let is_precedent = |memory: &&Assessed| {
+        memory.eligibility.codes.iter().all(|code| matches!(code, Code::Unmeasured | Code::VersionUnverified))
+    };
+    Ok(own.iter().find(|memory| memory.eligibility.is_eligible()).or(own.iter().find(is_precedent)).cloned())
+}

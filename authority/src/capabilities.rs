@@ -8,20 +8,31 @@ words! {
     pub enum Tool {
         Inspect = "inspect_incident",
         Search = "search_precedent",
+        Telemetry = "query_telemetry",
+        Changes = "list_changes",
+        Excerpt = "add_excerpt",
+        Triage = "record_triage",
+        Hypothesis = "record_hypothesis",
         Propose = "propose_mitigation",
         Assess = "record_postcheck_assessment",
         Recall = "recall_reviewed_memory",
+        Draft = "draft_update",
     }
 }
 
 impl Tool {
-    /// The states in which the tool may write; `None` for a tool that only reads.
-    fn writes_in(self) -> Option<&'static [State]> {
-        POLICY.iter().find(|rule| rule.tool == Some(self)).map(|rule| rule.states)
+    /// The one state in which the tool is on offer; `None` if the state does not matter.
+    fn turn(self) -> Option<State> {
+        match self {
+            Self::Excerpt | Self::Triage | Self::Hypothesis | Self::Propose => Some(State::Investigating),
+            Self::Assess => Some(State::PostcheckReady),
+            Self::Inspect | Self::Search | Self::Telemetry | Self::Changes | Self::Recall | Self::Draft => None,
+        }
     }
 
+    /// Whether it writes to the ledger.
     pub fn writes(self) -> bool {
-        self.writes_in().is_some()
+        POLICY.iter().any(|rule| rule.tool == Some(self))
     }
 }
 
@@ -50,6 +61,15 @@ impl Serialize for Withheld {
 }
 
 impl Capabilities {
+    /// Withholds all but `tools`, for a caller whose scope is narrower.
+    pub fn limited_to(mut self, tools: &[Tool]) -> Self {
+        self.available_tools.retain(|tool| tools.contains(tool));
+        self.withheld_tools.retain(|withheld| tools.contains(&withheld.tool));
+        let others = Tool::ALL.iter().filter(|tool| !tools.contains(tool));
+        self.withheld_tools.extend(others.map(|&tool| Withheld { tool, reason: "It is outside this token's scope." }));
+        self
+    }
+
     pub fn why_withheld(&self, tool: Tool) -> Option<&'static str> {
         self.withheld_tools.iter().find(|withheld| withheld.tool == tool).map(|withheld| withheld.reason)
     }
@@ -70,11 +90,12 @@ pub fn capabilities(incident: &Incident, recallable: bool) -> Capabilities {
 }
 
 pub(crate) fn why_withheld(incident: &Incident, tool: Tool, recallable: bool) -> Option<&'static str> {
-    match (tool, tool.writes_in()) {
+    match (tool, tool.turn()) {
         (Tool::Inspect, _) => None,
         _ if incident.tools_taken => Some("An operator took the tools away."),
         (Tool::Recall, _) if !recallable => Some("No fix is certified for this very alert."),
-        (_, Some(states)) if !states.contains(&incident.state) => Some(out_of_turn(incident.state)),
+        (Tool::Draft, _) if !incident.has_released_facts => Some("No facts have been released."),
+        (_, Some(turn)) if turn != incident.state => Some(out_of_turn(incident.state)),
         _ => None,
     }
 }

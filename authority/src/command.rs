@@ -4,10 +4,13 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Digest, IncidentId, Kind, MemoryId, ObservationId, Sealed, Severity, Timestamp, Verdict,
+    ClaimId, Digest, IncidentId, Kind, MemoryId, ObservationId, Sealed, Severity, Timestamp, Verdict,
+    board::Claim,
     canonical::Label,
     memory::Ruling,
     proposal::{AttestedFix, Proposal},
+    triage::Triage,
+    update::Update,
     verdict::{AlertSummary, Observation},
     words,
 };
@@ -60,6 +63,20 @@ pub enum Command {
     TakeTools,
     #[serde(rename = "tools_returned")]
     ReturnTools,
+    #[serde(rename = "triage_recorded")]
+    Triage(Triage),
+    #[serde(rename = "triage_overruled")]
+    OverruleTriage(Triage),
+    #[serde(rename = "hypothesis_recorded")]
+    Hypothesise(Box<Claim>),
+    #[serde(rename = "hypothesis_dismissed")]
+    Dismiss { claim: ClaimId, revision: u32, reason: Sealed },
+    #[serde(rename = "cause_settled")]
+    SettleCause { claim: ClaimId, revision: u32 },
+    #[serde(rename = "fact_released")]
+    ReleaseFact { fact: Sealed },
+    #[serde(rename = "update_sent")]
+    SendUpdate(Update),
     #[serde(untagged)]
     Review(Ruling),
 }
@@ -114,6 +131,13 @@ impl Command {
             Self::SelfResolve { .. } => Kind::SelfResolve,
             Self::TakeTools => Kind::TakeTools,
             Self::ReturnTools => Kind::ReturnTools,
+            Self::Triage(_) => Kind::Triage,
+            Self::OverruleTriage(_) => Kind::OverruleTriage,
+            Self::Hypothesise(_) => Kind::Hypothesise,
+            Self::Dismiss { .. } => Kind::Dismiss,
+            Self::SettleCause { .. } => Kind::SettleCause,
+            Self::ReleaseFact { .. } => Kind::ReleaseFact,
+            Self::SendUpdate(_) => Kind::SendUpdate,
             Self::Review(ruling) => ruling.decision.kind(),
         }
     }

@@ -8,6 +8,8 @@ use crate::{
 /// Past these, nothing new may begin, though whatever is under way may still end. That keeps every
 /// bundle within the verifier's limits without ever trapping an incident.
 const ROOMY_EVENTS: u32 = 2_000;
+/// Lower, so that no amount of talk can use up the room that a proposal needs.
+const ROOMY_FOR_TALK: u32 = 1_000;
 const ROOMY_MEMORIES: usize = 50;
 
 #[derive(Clone, Debug)]
@@ -67,6 +69,10 @@ fn admit(incident: &Incident, kind: Kind, request: &Request) -> Result<(), Refus
     let has_room = match kind {
         Kind::Propose | Kind::AttestFix => incident.head.seq < ROOMY_EVENTS && incident.memories.len() < ROOMY_MEMORIES,
         Kind::Claim | Kind::Retry | Kind::ReturnTools | Kind::Certify => incident.head.seq < ROOMY_EVENTS,
+        Kind::OverruleTriage | Kind::SettleCause | Kind::ReleaseFact | Kind::SendUpdate => {
+            incident.head.seq < ROOMY_EVENTS
+        }
+        Kind::Triage | Kind::Hypothesise => incident.head.seq < ROOMY_FOR_TALK,
         _ => true,
     };
     require(has_room, Refusal::LedgerFull)

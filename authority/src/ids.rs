@@ -46,3 +46,5 @@ id!(PersonId, "per_");
 id!(TokenId, "tok_");
 id!(MemoryId, "mem_");
 id!(ObservationId, "obs_");
+id!(ClaimId, "clm_");
+id!(EvidenceId, "evd_");

@@ -5,13 +5,17 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Digest, Epoch, Head, IncidentId, Kind, ObservationId, Owner, PersonId, Role, Standing, State, TenantId, Timestamp,
-    Tool, Verdict,
+    Digest, Epoch, Head, IncidentId, Kind, ObservationId, Owner, PersonId, Refusal, Role, Standing, State, TenantId,
+    Timestamp, Tool, Verdict,
+    board::Board,
     capabilities::why_withheld,
     json_column,
     memory::Memory,
     policy::Signing,
     proposal::{AttestedFix, Execution, Fix, Proposal},
+    refusal::require,
+    triage::Triaged,
+    update::Status,
     verdict::{self, AlertSummary, Finding, Reading, Recovery},
 };
 
@@ -32,6 +36,11 @@ pub struct Incident {
     pub attended: bool,
     pub attempt: Option<Attempt>,
     pub memories: Vec<Memory>,
+    pub triage: Triaged,
+    pub board: Board,
+    pub has_released_facts: bool,
+    /// It was measured to recover, or a person closed it. Going quiet or being merged away is not enough.
+    pub is_resolved: bool,
 }
 
 json_column!(Incident);
@@ -92,6 +101,10 @@ impl Incident {
             attended: false,
             attempt: None,
             memories: Vec::new(),
+            triage: Triaged::default(),
+            board: Board::default(),
+            has_released_facts: false,
+            is_resolved: false,
         }
     }
 
@@ -120,6 +133,10 @@ impl Incident {
                 Signing::UnlessToolOffered => !rule.tool.is_some_and(|tool| self.offers(tool)),
                 Signing::Always => true,
             }
+    }
+
+    pub fn may_report(&self, status: Status) -> Result<(), Refusal> {
+        require(status != Status::Resolved || self.is_resolved, Refusal::NotResolved)
     }
 
     /// The application's next duty, and when it falls due.

@@ -5,6 +5,7 @@
 //! Start with [`policy`], then read `decide.rs` and `transition.rs`.
 
 mod actor;
+pub mod board;
 mod bytes;
 pub mod canonical;
 mod capabilities;
@@ -28,6 +29,8 @@ mod state;
 pub mod statement;
 mod time;
 mod transition;
+pub mod triage;
+pub mod update;
 pub mod verdict;
 mod words;
 
@@ -37,7 +40,7 @@ pub use canonical::Digest;
 pub use capabilities::{Capabilities, Tool, Withheld, capabilities};
 pub use command::Command;
 pub use decide::{Request, decide};
-pub use ids::{IncidentId, MemoryId, ObservationId, PersonId, TenantId, TokenId};
+pub use ids::{ClaimId, EvidenceId, IncidentId, MemoryId, ObservationId, PersonId, TenantId, TokenId};
 pub use incident::{Attempt, Duty, Incident, Plan};
 pub use ledger::{Entry, Event, Head, Standing};
 pub use policy::Kind;

@@ -29,6 +29,13 @@ words! {
         SelfResolve = "incident_self_resolved",
         TakeTools = "tools_taken",
         ReturnTools = "tools_returned",
+        Triage = "triage_recorded",
+        OverruleTriage = "triage_overruled",
+        Hypothesise = "hypothesis_recorded",
+        Dismiss = "hypothesis_dismissed",
+        SettleCause = "cause_settled",
+        ReleaseFact = "fact_released",
+        SendUpdate = "update_sent",
         Certify = "memory_certified",
         Quarantine = "memory_quarantined",
         RejectMemory = "memory_rejected",
@@ -55,7 +62,7 @@ pub struct Rule {
     pub states: &'static [State],
     pub roles: &'static [Role],
     pub statement: Signing,
-    /// The tool through which an agent issues the command.
+    /// The tool through which an agent issues the command, and only while that is on offer.
     pub tool: Option<Tool>,
 }
 
@@ -88,6 +95,13 @@ pub const POLICY: &[Rule] = {
         rule(SelfResolve,    &[Investigating],                       &[Application],           Never),
         rule(TakeTools,      ANY,                                    &[Operator],              Never),
         rule(ReturnTools,    ANY,                                    &[Operator],              Always),
+        tool(Triage,         &[Investigating],                       Tool::Triage),
+        rule(OverruleTriage, BURNING,                                &[Operator],              Always),
+        tool(Hypothesise,    ANY,                                    Tool::Hypothesis),
+        rule(Dismiss,        ANY,                                    &[Operator],              Always),
+        rule(SettleCause,    ANY,                                    &[Operator],              Always),
+        rule(ReleaseFact,    ANY,                                    &[Operator],              Always),
+        rule(SendUpdate,     ANY,                                    &[Operator],              Always),
         rule(Certify,        ANY,                                    &[Reviewer],              Always),
         rule(Quarantine,     ANY,                                    &[Reviewer],              Always),
         rule(RejectMemory,   ANY,                                    &[Reviewer],              Always),

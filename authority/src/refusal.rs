@@ -1,6 +1,6 @@
 //! Why a command was not accepted. Each message says what to do next.
 
-use crate::{Epoch, Kind, Role, State, Tool, memory::Lifecycle, passkey::BadAssertion};
+use crate::{Epoch, Kind, Role, State, Tool, board::Overreach, memory::Lifecycle, passkey::BadAssertion};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -9,7 +9,8 @@ pub enum Refusal {
     #[error("The role {0} cannot make that change. Ask an administrator.")]
     NotYours(Role),
     #[error(
-        "The incident has moved on to epoch {0}. Look at it again, then repeat the call with that epoch if it still makes sense."
+        "The incident has moved on to epoch {0}. Look at it again, then repeat the call with that epoch if it still \
+            makes sense."
     )]
     StaleEpoch(Epoch),
     #[error("{0} is not on offer. {1} Use one of available_tools.")]
@@ -22,7 +23,7 @@ pub enum Refusal {
     Illegal(&'static str),
     #[error("That is not the current {0}. Look at the incident again and use the one it shows.")]
     Mismatch(&'static str),
-    #[error("The memory has moved on to revision {0}. Read it again before you decide.")]
+    #[error("It has moved on to revision {0}. Read it again before you decide.")]
     StaleRevision(u32),
     #[error("The proposal has expired. A new one is needed.")]
     Expired,
@@ -38,6 +39,14 @@ pub enum Refusal {
     Inconclusive,
     #[error("The passkey signature was not accepted: {0}.")]
     Assertion(#[from] BadAssertion),
+    #[error(transparent)]
+    Overreach(#[from] Overreach),
+    #[error("Only an operator can {0}. Leave that out, and tell them what you think.")]
+    ForOperator(&'static str),
+    #[error(
+        "It has not been measured to recover, and no person has closed it, so it is not resolved. Use another status."
+    )]
+    NotResolved,
     #[error("This incident's ledger is nearly full. Close it and declare a new one.")]
     LedgerFull,
 }
@@ -57,6 +66,9 @@ impl Refusal {
             Self::Involved | Self::ApprovedTwice => "SEPARATION_OF_DUTIES",
             Self::Inconclusive => "INCONCLUSIVE_OUTCOME",
             Self::Assertion(_) => "BAD_ASSERTION",
+            Self::Overreach(overreach) => overreach.code(),
+            Self::ForOperator(_) => "OPERATOR_ONLY",
+            Self::NotResolved => "NOT_RESOLVED",
             Self::LedgerFull => "LEDGER_FULL",
         }
     }

@@ -94,6 +94,8 @@ words! {
     pub enum TokenScope {
         /// Reads incidents and calls tools.
         Agent = "agent",
+        /// An agent that drafts updates from released facts, and sees nothing of the investigation.
+        Communications = "communications",
         /// Delivers alerts, and reads nothing.
         Intake = "intake",
         /// Reads incidents and downloads receipts.

@@ -34,7 +34,10 @@ pub(crate) fn apply(incident: &mut Incident, command: &Command, event: &Event) -
         Command::Assess { observation, memory, .. } | Command::TimeOut { observation, memory } => {
             remember(incident, *observation, *memory, event)?;
         }
-        Command::Close { .. } => (incident.state, incident.settled) = (State::Closed, true),
+        Command::Close { merged_into, .. } => {
+            (incident.state, incident.settled) = (State::Closed, true);
+            incident.is_resolved |= merged_into.is_none();
+        }
         Command::SelfResolve { alerts } => {
             require(
                 !incident.attended,
@@ -51,12 +54,21 @@ pub(crate) fn apply(incident: &mut Incident, command: &Command, event: &Event) -
             require(incident.tools_taken, Refusal::Illegal("Agents already have the tools."))?;
             incident.tools_taken = false;
         }
+        Command::Triage(triage) => incident.triage.record(triage)?,
+        Command::OverruleTriage(triage) => incident.triage.overrule(triage),
+        Command::Hypothesise(claim) => incident.board.record(claim)?,
+        Command::Dismiss { claim, revision, .. } => incident.board.dismiss(*claim, *revision)?,
+        Command::SettleCause { claim, revision } => incident.board.settle(*claim, *revision)?,
+        Command::ReleaseFact { .. } => incident.has_released_facts = true,
+        Command::SendUpdate(update) => incident.may_report(update.status)?,
         Command::Review(ruling) => review(incident, ruling, event)?,
         _ => {
             let attempt = incident.attempt.as_mut().filter(|attempt| Some(attempt.digest) == command.attempt());
             let attempt = attempt.ok_or(Refusal::Mismatch("proposal"))?;
             incident.state = attempt.advance(command, event)?;
-            incident.settled |= attempt.measured.is_some_and(|measured| measured.verdict == Verdict::Recovered);
+            if attempt.measured.is_some_and(|measured| measured.verdict == Verdict::Recovered) {
+                (incident.settled, incident.is_resolved) = (true, true);
+            }
             if incident.state == attempt.began_in {
                 incident.attempt = None;
             }

@@ -64,14 +64,15 @@ impl From<Refusal> for Failure {
         use Refusal::*;
         match refusal {
             Forbidden(..) | NotYours(_) => Code::RoleForbidden.because(refusal.to_string()),
+            ForOperator(what) => Code::RoleForbidden.because(format!("Only an operator can {what}.")),
             ToolUnavailable(tool, _) => Code::IllegalTransition.because(format!("{tool} was not on offer.")),
             WrongState(kind, state) => Code::IllegalTransition.because(format!("{kind} cannot follow {state}.")),
             Inconclusive => Code::IllegalTransition.because("An inconclusive attempt was certified."),
-            StaleEpoch(_) | WrongLifecycle(_) | Illegal(_) | LedgerFull => {
+            StaleEpoch(_) | WrongLifecycle(_) | Illegal(_) | Overreach(_) | NotResolved | LedgerFull => {
                 Code::IllegalTransition.because(refusal.to_string())
             }
             Mismatch(what) => Code::BindingMismatch.because(format!("It names the wrong {what}.")),
-            StaleRevision(_) => Code::BindingMismatch.because("It names the wrong revision of the memory."),
+            StaleRevision(_) => Code::BindingMismatch.because("It names the wrong revision."),
             Expired => Code::BadTiming.because("The proposal had expired."),
             Timing(why) => Code::BadTiming.because(why),
             WrongVerdict => Code::VerdictMismatch.because(refusal.to_string()),

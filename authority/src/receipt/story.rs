@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Step, Trust};
 use crate::{
-    Actor, Assurance, Command, Role, Sealed,
+    Actor, Assurance, Command, Kind, Role, Sealed,
     command::Dispatched,
     memory::Decision,
     proposal::{Fix, Param},
@@ -103,6 +103,28 @@ pub fn describe(actor: &Actor, command: &Command, texts: &Texts) -> String {
         Command::SelfResolve { .. } => "closed the incident as self-resolved, cause unknown.".into(),
         Command::TakeTools => "took the tools away from agents.".into(),
         Command::ReturnTools => "gave agents their tools back.".into(),
+        Command::Triage(triage) | Command::OverruleTriage(triage) => {
+            let severity = triage.severity.map(|severity| format!(", severity from {} to {severity}", triage.was));
+            let radius = triage.blast_radius.as_ref().map(|services| format!(", affecting {}", services.join(" and ")));
+            let team = triage.team.map_or(".".into(), |team| format!(", owning team{}", quoted(&team)));
+            let verb = if command.kind() == Kind::Triage { "recorded" } else { "overruled" };
+            format!("{verb} the triage{}{}{team}", severity.unwrap_or_default(), radius.unwrap_or_default())
+        }
+        // The confidence and the test go wherever the claim does.
+        Command::Hypothesise(claim) => format!(
+            "recorded {} claim {} as {}{} It names a test that would prove it wrong{}",
+            claim.claim_type,
+            claim.id,
+            claim.confidence,
+            quoted(&claim.statement),
+            quoted(&claim.falsifying_test)
+        ),
+        Command::Dismiss { claim, reason, .. } => format!("dismissed claim {claim}{}", quoted(reason)),
+        Command::SettleCause { claim, .. } => format!("settled on claim {claim} as the cause."),
+        Command::ReleaseFact { fact } => format!("released a fact for updates{}", quoted(fact)),
+        Command::SendUpdate(update) => {
+            format!("sent an update to {}, with the status {}{}", update.audience, update.status, quoted(&update.text))
+        }
         Command::Review(ruling) => {
             let ruled = match ruling.decision {
                 Decision::Certify { .. } => "certified",

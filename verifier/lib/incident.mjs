@@ -1,7 +1,12 @@
 // What a replay knows about an incident between two events.
 
+import { newBoard } from "./board.mjs";
+import { newTriage } from "./triage.mjs";
+
+/** @import { Board } from "./board.mjs" */
 /** @import { State } from "./policy.mjs" */
 /** @import { EvidenceOf, Recovery, Verdict } from "./schema.mjs" */
+/** @import { Triaged } from "./triage.mjs" */
 
 /**
  * @typedef {object} Attempt
@@ -38,16 +43,40 @@
  * @property {boolean} attended whether a person has acted or an attempt was made
  * @property {Attempt | null} attempt
  * @property {Map<string, Memory>} memories
+ * @property {Triaged} triage
+ * @property {Board} board
+ * @property {boolean} resolved whether it was measured to recover, or a person closed it without merging it
  */
 
 const ROOMY_EVENTS = 2000;
+const ROOMY_FOR_TALK = 1000;
 const ROOMY_MEMORIES = 50;
 const BEGINS_ATTEMPT = ["mitigation_proposed", "fix_attested"];
-const REPEATABLE = ["incident_claimed", "postcheck_retried", "tools_returned", "memory_certified"];
+const TALK = ["triage_recorded", "hypothesis_recorded"];
+const REPEATABLE = [
+  "incident_claimed",
+  "postcheck_retried",
+  "tools_returned",
+  "triage_overruled",
+  "cause_settled",
+  "fact_released",
+  "update_sent",
+  "memory_certified",
+];
 
 /** @returns {Incident} */
 export function newIncident() {
-  return { state: "INVESTIGATING", epoch: 0, toolsTaken: false, attended: false, attempt: null, memories: new Map() };
+  return {
+    state: "INVESTIGATING",
+    epoch: 0,
+    toolsTaken: false,
+    attended: false,
+    attempt: null,
+    memories: new Map(),
+    triage: newTriage(),
+    board: newBoard(),
+    resolved: false,
+  };
 }
 
 /**
@@ -57,6 +86,7 @@ export function newIncident() {
  */
 export function hasRoomFor({ memories }, { type, seq }) {
   if (BEGINS_ATTEMPT.includes(type)) return seq <= ROOMY_EVENTS && memories.size < ROOMY_MEMORIES;
+  if (TALK.includes(type)) return seq <= ROOMY_FOR_TALK;
   return seq <= ROOMY_EVENTS || !REPEATABLE.includes(type);
 }
 

@@ -66,6 +66,13 @@ export const POLICY = {
   incident_self_resolved: row(["INVESTIGATING"], ["application"], "never"),
   tools_taken: row(STATES, ["operator"], "never"),
   tools_returned: row(STATES, ["operator"], "always"),
+  triage_recorded: row(["INVESTIGATING"], ["agent", "operator"], "unless_tool_offered", "record_triage"),
+  triage_overruled: row(UNSETTLED, ["operator"], "always"),
+  hypothesis_recorded: row(STATES, ["agent", "operator"], "unless_tool_offered", "record_hypothesis"),
+  hypothesis_dismissed: row(STATES, ["operator"], "always"),
+  cause_settled: row(STATES, ["operator"], "always"),
+  fact_released: row(STATES, ["operator"], "always"),
+  update_sent: row(STATES, ["operator"], "always"),
   memory_certified: row(STATES, ["reviewer"], "always"),
   memory_quarantined: row(STATES, ["reviewer"], "always"),
   memory_rejected: row(STATES, ["reviewer"], "always"),
@@ -73,6 +80,12 @@ export const POLICY = {
   memory_superseded: row(STATES, ["reviewer"], "always"),
   memory_expired: row(STATES, ["reviewer", "application"], "always"),
   memory_reopened: row(STATES, ["application"], "never"),
+};
+
+/** @type {Partial<Record<State, string[]>>} */
+const WRITING_TOOLS = {
+  INVESTIGATING: ["record_triage", "record_hypothesis", "propose_mitigation"],
+  POSTCHECK_READY: ["record_postcheck_assessment"],
 };
 
 /** @param {string} type */
@@ -83,8 +96,7 @@ export function rowOf(type) {
 
 /** @param {{state: State, toolsTaken: boolean}} incident */
 export function offeredTools({ state, toolsTaken }) {
-  if (toolsTaken) return [];
-  return Object.values(POLICY).flatMap(({ states, tool }) => (tool !== null && states.includes(state) ? [tool] : []));
+  return toolsTaken ? [] : (WRITING_TOOLS[state] ?? []);
 }
 
 /** @param {LedgerEvent["actor"]} actor */

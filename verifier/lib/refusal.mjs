@@ -30,3 +30,13 @@ export class Refusal extends Error {
 export function ensure(condition, code, message) {
   if (!condition) throw new Refusal(code, message);
 }
+
+/**
+ * A condition that has no code of its own.
+ * @param {unknown} condition
+ * @param {string} message
+ * @returns {asserts condition}
+ */
+export function legal(condition, message) {
+  ensure(condition, "E_ILLEGAL_TRANSITION", message);
+}

@@ -1,25 +1,17 @@
 // Each event's own rule: its conditions, in the specification's order, and its effect on the incident.
 
+import { dismissClaim, recordClaim, settleCause } from "./board.mjs";
 import { digestOf } from "./bytes.mjs";
 import { canonicalBytes } from "./canonical.mjs";
 import { beginAttempt, endAttempt, startObserving } from "./incident.mjs";
 import { addMemory, reviewMemory } from "./memories.mjs";
 import { checkSignature } from "./passkey.mjs";
-import { ensure } from "./refusal.mjs";
+import { ensure, legal } from "./refusal.mjs";
+import { applyTriage } from "./triage.mjs";
 import { isSound, readingsFit, verdictOfAlerts, verdictOfReadings } from "./verdict.mjs";
 
 /** @import { Attempt, Incident } from "./incident.mjs" */
 /** @import { Evidence, EvidenceOf, LedgerEvent } from "./schema.mjs" */
-
-/**
- * A condition that has no code of its own.
- * @param {unknown} condition
- * @param {string} message
- * @returns {asserts condition}
- */
-function legal(condition, message) {
-  ensure(condition, "E_ILLEGAL_TRANSITION", message);
-}
 
 /**
  * @param {NonNullable<EvidenceOf<"mitigation_proposed">["memory"]>} citation
@@ -104,6 +96,7 @@ function observe(incident, attempt, event, object) {
 
   attempt.observation = { digest: event.object, object };
   incident.state = "POSTCHECK_READY";
+  incident.resolved ||= verdict === "recovered";
 }
 
 /**
@@ -178,6 +171,7 @@ export async function applyRule(incident, event, object) {
   switch (object.type) {
     case "incident_opened":
     case "incident_claimed":
+    case "fact_released":
       break;
     case "mitigation_proposed":
       await propose(incident, event, object);
@@ -191,6 +185,7 @@ export async function applyRule(incident, event, object) {
       break;
     case "incident_closed":
       incident.state = "CLOSED";
+      incident.resolved ||= object.merged_into === null;
       break;
     case "incident_self_resolved": {
       const { firing, stale, resolved } = object.alerts;
@@ -206,6 +201,22 @@ export async function applyRule(incident, event, object) {
     case "tools_returned":
       legal(incident.toolsTaken, "the tools had not been taken");
       incident.toolsTaken = false;
+      break;
+    case "triage_recorded":
+    case "triage_overruled":
+      applyTriage(incident.triage, object);
+      break;
+    case "hypothesis_recorded":
+      recordClaim(incident.board, object);
+      break;
+    case "hypothesis_dismissed":
+      dismissClaim(incident.board, object);
+      break;
+    case "cause_settled":
+      settleCause(incident.board, object);
+      break;
+    case "update_sent":
+      legal(object.status !== "resolved" || incident.resolved, "it had neither recovered nor been closed by a person");
       break;
     default:
       if ("attempt" in object) advanceAttempt(incident, event, object);

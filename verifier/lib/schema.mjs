@@ -93,6 +93,24 @@ const reading = record({
 
 const verdict = oneOf("recovered", "not_recovered", "inconclusive");
 
+/** From least to most severe. */
+export const SEVERITIES = /** @type {const} */ (["info", "warning", "error", "critical"]);
+
+const severity = oneOf(...SEVERITIES);
+
+const triage = {
+  was: severity,
+  severity: nullable(severity),
+  blast_radius: nullable(list(string)),
+  team: nullable(sealed),
+};
+
+const cited = record({
+  id: string,
+  source: oneOf("telemetry", "change", "note", "excerpt", "precedent"),
+  content: sealed,
+});
+
 const review = { memory: id("mem"), digest, revision: count, reason: sealed };
 
 const memoryObjects = {
@@ -111,7 +129,7 @@ export const objectShape = tagged("type", {
     alert: sealed,
     scope: sealed,
     title: sealed,
-    severity: oneOf("critical", "error", "warning", "info"),
+    severity,
     alerts,
     recurrence_of: nullable(id("inc")),
   },
@@ -160,6 +178,28 @@ export const objectShape = tagged("type", {
   incident_self_resolved: { alerts },
   tools_taken: {},
   tools_returned: {},
+  triage_recorded: triage,
+  triage_overruled: triage,
+  hypothesis_recorded: {
+    id: id("clm"),
+    revision: count,
+    claim_type: oneOf("observation", "causal"),
+    confidence: oneOf("speculative", "plausible", "likely", "supported", "confirmed"),
+    statement: sealed,
+    falsifying_test: sealed,
+    evidence: list(cited),
+    against: list(cited),
+    deciding: list(sealed),
+    third_party: nullable(sealed),
+  },
+  hypothesis_dismissed: { claim: id("clm"), revision: count, reason: sealed },
+  cause_settled: { claim: id("clm"), revision: count },
+  fact_released: { fact: sealed },
+  update_sent: {
+    audience: oneOf("internal", "leadership", "customers"),
+    status: oneOf("investigating", "identified", "monitoring", "resolved"),
+    text: sealed,
+  },
   ...memoryObjects,
 });
 
@@ -176,6 +216,8 @@ export const objectShape = tagged("type", {
 /** @typedef {ReturnType<typeof objectShape>} Evidence an event's object */
 /** @typedef {Evidence["type"]} EventType */
 /** @typedef {Extract<Evidence, {type: keyof typeof memoryObjects}>} MemoryEvidence */
+/** @typedef {EvidenceOf<"triage_recorded" | "triage_overruled">} Triage */
+/** @typedef {EvidenceOf<"hypothesis_recorded">} Claim */
 /**
  * @template {EventType} T
  * @typedef {Extract<Evidence, {type: T}>} EvidenceOf

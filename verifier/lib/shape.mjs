@@ -53,7 +53,7 @@ export const sealed = textual("sealed text", isSealed);
 export const bytes = textual("base64url", isBase64url);
 export const decimal = textual("a decimal", isDecimal);
 
-/** @param {"ten" | "inc" | "per" | "tok" | "mem" | "obs"} prefix */
+/** @param {"ten" | "inc" | "per" | "tok" | "mem" | "obs" | "clm"} prefix */
 export function id(prefix) {
   const pattern = new RegExp(`^${prefix}_[0-9a-f]{20}$`);
   return textual(`an id that starts with ${prefix}_`, (text) => pattern.test(text));

@@ -1,12 +1,13 @@
 // Tells a verified history in sentences, one paragraph an event.
 
+import { claimInWords, triageInWords } from "./findings.mjs";
 import { objectOf } from "./replay.mjs";
 import { isSealed } from "./shape.mjs";
 import { counted, moment, printable } from "./text.mjs";
 import { grader } from "./verdict.mjs";
 
 /** @import { Entry } from "./replay.mjs" */
-/** @import { Alerts, Check, Evidence, EvidenceOf, Fix, LedgerEvent, Reading, Recovery } from "./schema.mjs" */
+/** @import { Alerts, Check, Claim, Evidence, EvidenceOf, Fix, LedgerEvent, Reading, Recovery } from "./schema.mjs" */
 
 const LONG_TEXT = 2000;
 const MAX_PARAMS = 100;
@@ -48,6 +49,8 @@ class Narrator {
   #introduced = new Set();
   /** @type {Recovery | null} the plan of the latest attempt */
   #recovery = null;
+  /** @type {Map<string, Claim>} the latest revision of each */
+  #claims = new Map();
   #texts;
 
   /**
@@ -155,6 +158,11 @@ class Narrator {
     );
   }
 
+  /** @param {string} id of a claim that the replay found on the board */
+  #claim(id) {
+    return claimInWords(/** @type {Claim} */ (this.#claims.get(id)), (sealed) => this.#quote(sealed));
+  }
+
   /**
    * The rest of a sentence that begins with the actor.
    * @param {Evidence} object
@@ -209,6 +217,19 @@ class Narrator {
         return "took the writing tools away from agents.";
       case "tools_returned":
         return "gave the writing tools back to agents.";
+      case "triage_recorded":
+      case "triage_overruled":
+        return triageInWords(object, (sealed) => this.#quote(sealed));
+      case "hypothesis_recorded":
+        return `recorded ${this.#claim(object.id)}`;
+      case "hypothesis_dismissed":
+        return `dismissed ${this.#claim(object.claim)} Reason for dismissing it: ${this.#quote(object.reason)}.`;
+      case "cause_settled":
+        return `settled on a cause, ${this.#claim(object.claim)}`;
+      case "fact_released":
+        return `released a fact for use in updates: ${this.#quote(object.fact)}.`;
+      case "update_sent":
+        return `sent an update (audience: ${object.audience}, status: ${object.status}): ${this.#quote(object.text)}.`;
       case "memory_certified": {
         const versions = object.versions === null ? "" : ` for versions ${printable(object.versions)}`;
         const until = object.expires_at === null ? "" : ` until ${moment(object.expires_at)}`;
@@ -234,6 +255,7 @@ class Narrator {
     const { event } = entry;
     const object = objectOf(entry);
     if ("recovery" in object) this.#recovery = object.recovery;
+    if (object.type === "hypothesis_recorded") this.#claims.set(object.id, object);
     // A quotation that ends a sentence needs no second full stop.
     const deed = this.#deed(object).replace(/([.!?]”)\./g, "$1");
     return `${moment(event.at)}: ${this.#who(event.actor)} ${deed}${assuranceOf(entry)}`;

@@ -10,8 +10,18 @@ test("after 2,000 events work may end but not begin", () => {
   for (const type of [...attempts, "incident_claimed", "postcheck_retried", "tools_returned", "memory_certified"]) {
     assert.deepEqual(around(type), [true, false], type);
   }
-  for (const type of ["proposal_approved", "tools_taken", "memory_rejected", "incident_closed"]) {
+  for (const type of ["triage_overruled", "cause_settled", "fact_released", "update_sent"]) {
+    assert.deepEqual(around(type), [true, false], type);
+  }
+  const refusals = ["hypothesis_dismissed", "memory_rejected"];
+  for (const type of ["proposal_approved", "tools_taken", ...refusals, "incident_closed"]) {
     assert.deepEqual(around(type), [true, true], type);
+  }
+});
+
+test("triage and hypotheses stop after 1,000 events", () => {
+  for (const type of ["triage_recorded", "hypothesis_recorded"]) {
+    assert.deepEqual([1000, 1001].map((seq) => hasRoomFor(newIncident(), { type, seq })), [true, false], type);
   }
 });
 

@@ -98,3 +98,14 @@ test("the story names an agent's host, and opens a free-text parameter only wher
   assert.match(opened, /An agent hosted by Test person 1 \(per_0101\w+\) proposed .* note = “Until the pool drains”/);
   assert.match(withheld, /An agent hosted by per_0101\w+ proposed .* note = \[withheld\]/);
 });
+
+test("the story gives a claim's confidence and falsifying test wherever it tells the claim", async () => {
+  const { story } = await verify(readFileSync(pathOf("valid-investigation.zip")), trust);
+  assert.match(story[1], /recorded the triage\. Severity: from error to critical\. .*checkout, cart\. .*“Payments”/);
+  assert.match(story[3], /recorded the causal .* likely: “The deploy .* wrong: “Latency stays high/);
+  assert.match(story[4], /dismissed the causal .* likely: “The deploy .* wrong: “Latency stays high/);
+  assert.match(story[6], /rated plausible: .* Still needed to decide it: “A trace”\. .* third party “Acme”/);
+  assert.match(story[8], /settled on a cause, .*revision 2\), rated likely: “Acme's .* wrong: “The pool fills/);
+  assert.match(story[9], /released a fact for use in updates: “Some orders are slow\.”/);
+  assert.match(story[10], /sent an update \(audience: customers, status: investigating\): “We are on it\.”/);
+});

@@ -178,6 +178,11 @@ fn a_full_ledger_refuses_exactly_what_could_make_it_grow_without_end() {
         (&[AttestFix, Observe, Assess], Certify, "LEDGER_FULL"),
         (&[AttestFix, Observe, Assess], RejectMemory, "OK"),
         (&[], TakeTools, "OK"),
+        (&[], OverruleTriage, "LEDGER_FULL"),
+        (&[Hypothesise], SettleCause, "LEDGER_FULL"),
+        (&[], ReleaseFact, "LEDGER_FULL"),
+        (&[], SendUpdate, "LEDGER_FULL"),
+        (&[Hypothesise], Dismiss, "OK"),
     ] {
         let mut history = History::opened().then(before);
         let answers = [1_999, 2_000].map(|events| {

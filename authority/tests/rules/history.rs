@@ -1,12 +1,15 @@
 //! Builds incident histories, and receipts for them. Everything here is deterministic.
 
 use authority::{
+    board::{Cited, Claim, ClaimType, Confidence, Source},
     command::{Dispatched, Opening},
     memory::{Decision, Ruling},
     passkey::{Assertion, Ed25519, P256, PublicKey, rp_id},
     proposal::{AttestedFix, Execution, Fix, Param, Proposal, Risk},
     receipt::{Bundle, FORMAT, Manifest, Trust, TrustedKey, policy_file},
     statement::{Act, Signature, Statement},
+    triage::Triage,
+    update::{Audience, Status, Update},
     verdict::{AlertSummary, Check, Comparison, Observation, Reading, Recovery, Series},
     *,
 };
@@ -18,6 +21,7 @@ pub const HOST: u8 = 1;
 pub const OPERATOR: u8 = 2;
 pub const REVIEWER: u8 = 3;
 pub const FIRING: AlertSummary = AlertSummary { firing: 1, stale: 0, resolved: 0, last_resolved_at: None };
+pub const UNCHANGED: Triage = Triage { was: Severity::Error, severity: None, blast_radius: None, team: None };
 
 pub fn person(number: u8) -> PersonId {
     [number; 10].into()
@@ -278,12 +282,56 @@ impl History {
         Command::Review(Ruling { memory, digest, revision, reason: self.seal("I read the chart."), decision })
     }
 
+    pub fn cite(&mut self, number: u8, source: Source) -> Cited {
+        Cited {
+            id: EvidenceId::from([number; 10]).to_string(),
+            source,
+            content: self.seal("The pool is at its limit."),
+        }
+    }
+
+    /// A likely cause that is not on the board yet, and that nothing keeps from being settled.
+    pub fn claim(&mut self) -> Claim {
+        Claim {
+            id: [self.incident.board.claims.len() as u8 + 1; 10].into(),
+            revision: 1,
+            claim_type: ClaimType::Causal,
+            confidence: Confidence::Likely,
+            statement: self.seal("The deploy shrank the pool."),
+            falsifying_test: self.seal("Latency stays high after a rollback."),
+            evidence: vec![self.cite(1, Source::Telemetry)],
+            against: vec![],
+            deciding: vec![],
+            third_party: None,
+        }
+    }
+
+    pub fn hypothesise(mut self, change: impl FnOnce(&mut Claim, &mut Self)) -> Self {
+        let mut claim = self.claim();
+        change(&mut claim, &mut self);
+        self.play(Command::Hypothesise(claim.into()))
+    }
+
+    /// The next revision of the newest claim.
+    pub fn revision(&self, change: impl FnOnce(&mut Claim)) -> Command {
+        let mut claim = self.incident.board.claims.last().unwrap().clone();
+        claim.revision += 1;
+        change(&mut claim);
+        Command::Hypothesise(claim.into())
+    }
+
+    pub fn update(&mut self, status: Status) -> Command {
+        Command::SendUpdate(Update { audience: Audience::Customers, status, text: self.seal("We are on it.") })
+    }
+
     /// The command of this kind that fits the incident best.
     pub fn command(&mut self, kind: Kind) -> Command {
         let (attempt, reason) = (self.attempt(), self.seal("It is not needed."));
         let measured = self.incident.attempt.as_ref().and_then(|attempt| attempt.measured);
         let observation = measured.map_or([0; 10].into(), |measured| measured.id);
         let memory = [0xc0 + self.incident.memories.len() as u8; 10].into();
+        let newest = self.incident.board.claims.last();
+        let (claim, revision) = newest.map_or(([0; 10].into(), 1), |claim| (claim.id, claim.revision));
         match kind {
             Kind::Open => Command::Open(Opening {
                 service: "checkout".into(),
@@ -325,6 +373,22 @@ impl History {
             },
             Kind::TakeTools => Command::TakeTools,
             Kind::ReturnTools => Command::ReturnTools,
+            Kind::Triage => Command::Triage(Triage {
+                severity: Some(Severity::Critical),
+                blast_radius: Some(vec!["checkout".into(), "cart".into()]),
+                team: Some(self.seal("Payments")),
+                ..UNCHANGED
+            }),
+            Kind::OverruleTriage => Command::OverruleTriage(Triage {
+                was: Severity::Critical,
+                severity: Some(Severity::Warning),
+                ..UNCHANGED
+            }),
+            Kind::Hypothesise => Command::Hypothesise(self.claim().into()),
+            Kind::Dismiss => Command::Dismiss { claim, revision, reason },
+            Kind::SettleCause => Command::SettleCause { claim, revision },
+            Kind::ReleaseFact => Command::ReleaseFact { fact: self.seal("Some orders are slow.") },
+            Kind::SendUpdate => self.update(Status::Investigating),
             Kind::Certify => {
                 self.ruling(Decision::Certify { versions: Some("4.x".into()), expires_at: None, tie: None })
             }

@@ -1,17 +1,33 @@
 //! Random command sequences, judged by an account of the invariants that reads only the ledger.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use authority::{
+    board::{Claim, ClaimType, Confidence, Source},
     command::Dispatched,
     memory::{Lifecycle, Outcome},
     proposal::Execution,
     receipt::{Requirements, verify},
+    update::Status,
     *,
 };
 use fastrand::Rng;
 
 use crate::history::*;
+
+/// A new claim or a revision, which may well overreach.
+fn random_claim(history: &mut History, random: &mut Rng) -> Claim {
+    let mut claim = history.claim();
+    if let Some(earlier) = history.incident.board.claims.last().filter(|_| random.bool()) {
+        (claim.id, claim.revision) = (earlier.id, earlier.revision + 1);
+    }
+    claim.claim_type = *random.choice(ClaimType::ALL).unwrap();
+    claim.confidence = *random.choice(Confidence::ALL).unwrap();
+    claim.evidence = vec![history.cite(random.u8(..2), *random.choice(Source::ALL).unwrap())];
+    claim.deciding.extend((random.u8(..4) == 0).then(|| history.seal("A trace")));
+    claim.third_party = (random.u8(..4) == 0).then(|| history.seal("Acme"));
+    claim
+}
 
 /// Mostly commands that fit, so that histories go deep; sometimes anything, from anyone.
 fn random_request(history: &mut History, random: &mut Rng) -> Request {
@@ -29,6 +45,8 @@ fn random_request(history: &mut History, random: &mut Rng) -> Request {
     let mut command = match kind {
         Kind::FinishDispatch => history.finish(*random.choice(Dispatched::ALL).unwrap()),
         Kind::Observe => Command::Observe(history.observation(*random.choice(Verdict::ALL).unwrap())),
+        Kind::Hypothesise => Command::Hypothesise(random_claim(history, random).into()),
+        Kind::SendUpdate => history.update(*random.choice(Status::ALL).unwrap()),
         _ => history.command(kind),
     };
     let (cheat, wrong) = (random.u8(..8) == 0, Digest([0xff; 32]));
@@ -42,6 +60,7 @@ fn random_request(history: &mut History, random: &mut Rng) -> Request {
         Command::Approve { attempt } if cheat => *attempt = wrong,
         Command::StartDispatch { request, .. } if cheat => *request = Sealed(wrong),
         Command::Observe(observation) if cheat => observation.verdict = Verdict::Recovered,
+        Command::Triage(triage) if cheat => triage.severity = Some(Severity::Info),
         _ => {}
     }
     if random.u8(..8) > 0 {
@@ -54,14 +73,17 @@ fn random_request(history: &mut History, random: &mut Rng) -> Request {
 
 fn check_invariants(history: &History) {
     let (mut proposal, mut approvers, mut sent) = (None, BTreeSet::new(), false);
-    let (mut involved, mut involved_in_memory) = (BTreeSet::new(), std::collections::BTreeMap::new());
+    let (mut involved, mut involved_in_memory) = (BTreeSet::new(), BTreeMap::new());
 
     for (event, command) in &history.steps {
         let (role, person, after) = (event.actor.role, event.actor.person, event.after.as_ref().unwrap());
         if role == Role::Agent {
             assert!(
-                matches!(command, Command::Propose(_) | Command::Assess { .. }),
-                "an agent only proposes and assesses"
+                matches!(
+                    command,
+                    Command::Propose(_) | Command::Assess { .. } | Command::Triage(_) | Command::Hypothesise(_)
+                ),
+                "an agent only proposes, assesses, triages and hypothesises"
             );
             assert!(event.before.as_ref().unwrap().tools.contains(&command.kind().rule().tool.unwrap().to_string()));
         }
@@ -76,7 +98,7 @@ fn check_invariants(history: &History) {
 
         match command {
             Command::Propose(new) => {
-                (proposal, approvers, sent, involved) = (Some((event.object, new)), [].into(), false, [person].into())
+                (proposal, approvers, sent, involved) = (Some((event.object, new)), [].into(), false, [person].into());
             }
             Command::AttestFix(_) => (proposal, involved) = (None, [person].into()),
             Command::Approve { attempt } => {
@@ -101,16 +123,46 @@ fn check_invariants(history: &History) {
                 assert_eq!(observation.verdict == Verdict::Recovered, passed, "the measurements give the verdict");
             }
             Command::Assess { memory, .. } | Command::TimeOut { memory, .. } => {
-                drop(involved_in_memory.insert(*memory, involved.clone()))
+                drop(involved_in_memory.insert(*memory, involved.clone()));
             }
             Command::Review(ruling) => {
-                assert!(!involved_in_memory[&ruling.memory].contains(&person), "nobody reviews their own work")
+                assert!(!involved_in_memory[&ruling.memory].contains(&person), "nobody reviews their own work");
             }
             _ => {}
         }
     }
     for memory in &history.incident.memories {
         assert_ne!((memory.state, memory.outcome), (Lifecycle::Certified, Outcome::Inconclusive));
+    }
+}
+
+fn check_investigation(history: &History) {
+    let (mut standing, mut resolved) = (BTreeMap::new(), false);
+    for (_, command) in &history.steps {
+        match command {
+            Command::Triage(triage) => assert!(triage.severity >= Some(triage.was), "only overruling lowers it"),
+            Command::Hypothesise(claim) => {
+                let (is_causal, source) = (claim.claim_type == ClaimType::Causal, claim.evidence[0].source);
+                let is_hearsay = matches!(source, Source::Excerpt | Source::Precedent);
+                assert!(claim.confidence <= Confidence::Likely || !(is_causal || is_hearsay), "evidence caps a claim");
+                standing.insert(claim.id, claim);
+            }
+            Command::Dismiss { claim, .. } => assert!(standing.remove(claim).is_some()),
+            Command::SettleCause { claim, .. } => {
+                let cause = standing[claim];
+                assert_eq!(cause.claim_type, ClaimType::Causal);
+                assert!(standing.values().all(|claim| claim.deciding.is_empty()), "nothing deciding is outstanding");
+                let mut confirmed = standing.values().filter(|claim| claim.confidence == Confidence::Confirmed);
+                assert!(
+                    cause.third_party.is_none() || confirmed.any(|claim| claim.third_party == cause.third_party),
+                    "nobody is blamed on inference"
+                );
+            }
+            Command::Observe(observation) => resolved |= observation.verdict == Verdict::Recovered,
+            Command::Close { .. } => resolved = true,
+            Command::SendUpdate(update) => assert!(resolved || update.status != Status::Resolved),
+            _ => {}
+        }
     }
 }
 
@@ -142,13 +194,14 @@ fn random_histories_hold_the_invariants_and_verify() {
     for seed in 0..300 {
         let mut random = Rng::with_seed(seed);
         let mut history = History { passkeys: seed % 10 == 0, ..History::opened() };
-        for _ in 0..60 {
+        for _ in 0..80 {
             let request = random_request(&mut history, &mut random);
             refusals += usize::from(history.submit(request).is_err());
             states.insert(history.incident.state);
         }
         let history = finish(history);
         check_invariants(&history);
+        check_investigation(&history);
         let verified = verify(&history.redacted(), &trust(), Requirements { passkey: history.passkeys });
         assert_eq!(verified.err(), None, "seed {seed}");
         kinds.extend(history.steps.iter().map(|(_, command)| command.kind()));

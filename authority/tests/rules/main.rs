@@ -2,16 +2,20 @@
 #![allow(clippy::unwrap_used)]
 
 mod attempts;
+mod board;
 mod bundles;
 mod eligibility;
 mod forgeries;
 mod history;
 mod invariants;
+mod investigations;
 mod memories;
 mod passkeys;
 mod policy;
 mod roster;
 mod story;
+mod triage;
+mod updates;
 mod values;
 mod vectors;
 mod verdicts;

@@ -13,39 +13,55 @@ const ALLOWED: &str = "
     INVESTIGATING                incident_closed        operator     CLOSED
     INVESTIGATING                incident_self_resolved application  CLOSED
     INVESTIGATING                incident_claimed       operator     =
+    INVESTIGATING                triage_recorded        agent        =
+    INVESTIGATING                triage_recorded        operator     =
+    INVESTIGATING                triage_overruled       operator     =
+    INVESTIGATING                hypothesis_recorded    agent        =
     AWAITING_OPERATOR_APPROVAL   proposal_approved      operator     EXECUTING
     AWAITING_OPERATOR_APPROVAL   proposal_rejected      operator     INVESTIGATING
     AWAITING_OPERATOR_APPROVAL   proposal_expired       application  INVESTIGATING
     AWAITING_OPERATOR_APPROVAL   proposal_voided        application  INVESTIGATING
     AWAITING_OPERATOR_APPROVAL   incident_claimed       operator     =
+    AWAITING_OPERATOR_APPROVAL   triage_overruled       operator     =
     APPROVED_AWAITING_EXECUTION  action_attested        operator     OBSERVING_POSTCHECK
     APPROVED_AWAITING_EXECUTION  attempt_abandoned      operator     INVESTIGATING
     APPROVED_AWAITING_EXECUTION  incident_claimed       operator     =
+    APPROVED_AWAITING_EXECUTION  triage_overruled       operator     =
     EXECUTING                    dispatch_started       application  =
     EXECUTING                    dispatch_finished      application  OBSERVING_POSTCHECK
     EXECUTING                    proposal_voided        application  INVESTIGATING
     EXECUTING                    incident_claimed       operator     =
+    EXECUTING                    triage_overruled       operator     =
     EXECUTION_UNKNOWN            action_attested        operator     OBSERVING_POSTCHECK
     EXECUTION_UNKNOWN            attempt_abandoned      operator     INVESTIGATING
     EXECUTION_UNKNOWN            incident_claimed       operator     =
+    EXECUTION_UNKNOWN            triage_overruled       operator     =
     OBSERVING_POSTCHECK          postcheck_observed     application  POSTCHECK_READY
     OBSERVING_POSTCHECK          postcheck_unavailable  application  POSTCHECK_UNAVAILABLE
     OBSERVING_POSTCHECK          postcheck_rescheduled  application  =
     OBSERVING_POSTCHECK          attempt_abandoned      operator     INVESTIGATING
     OBSERVING_POSTCHECK          incident_claimed       operator     =
+    OBSERVING_POSTCHECK          triage_overruled       operator     =
     POSTCHECK_UNAVAILABLE        postcheck_retried      operator     OBSERVING_POSTCHECK
     POSTCHECK_UNAVAILABLE        attempt_abandoned      operator     INVESTIGATING
     POSTCHECK_UNAVAILABLE        incident_claimed       operator     =
+    POSTCHECK_UNAVAILABLE        triage_overruled       operator     =
     POSTCHECK_READY              postcheck_assessed     agent        PENDING_REVIEW
     POSTCHECK_READY              postcheck_assessed     operator     PENDING_REVIEW
     POSTCHECK_READY              assessment_timed_out   application  PENDING_REVIEW
     POSTCHECK_READY              incident_claimed       operator     =
+    POSTCHECK_READY              triage_overruled       operator     =
     PENDING_REVIEW               memory_certified       reviewer     REVIEWED
     PENDING_REVIEW               memory_quarantined     reviewer     REVIEWED
     PENDING_REVIEW               memory_rejected        reviewer     REVIEWED
     CLOSED                       fix_attested           operator     OBSERVING_POSTCHECK
     *                            tools_taken            operator     =
     *                            tools_returned         operator     =
+    *                            hypothesis_recorded    operator     =
+    *                            hypothesis_dismissed   operator     =
+    *                            cause_settled          operator     =
+    *                            fact_released          operator     =
+    *                            update_sent            operator     =
     *                            memory_certified       reviewer     =
     *                            memory_quarantined     reviewer     =
     *                            memory_rejected        reviewer     =
@@ -79,6 +95,10 @@ fn ripe(state: State, kind: Kind) -> History {
         State::Closed => opened.then(&[Close]),
     };
     assert_eq!(history.incident.state, state);
+    if matches!(kind, Dismiss | SettleCause) {
+        let claim = history.claim();
+        history.incident.board.claims.push(claim);
+    }
     history.incident.tools_taken = kind == ReturnTools;
     if !(state == State::PendingReview && matches!(kind, Certify | Quarantine | RejectMemory)) {
         // Imported documents are the one kind that every ruling fits and that moves no incident.
@@ -117,26 +137,27 @@ fn every_state_command_and_role_matches_the_table() {
 #[test]
 fn each_state_offers_its_tools_and_names_its_owner() {
     let expected = [
-        ("INVESTIGATING", "AGENT", "inspect_incident search_precedent propose_mitigation"),
-        ("AWAITING_OPERATOR_APPROVAL", "OPERATOR", "inspect_incident search_precedent"),
-        ("APPROVED_AWAITING_EXECUTION", "OPERATOR", "inspect_incident search_precedent"),
-        ("EXECUTING", "APPLICATION", "inspect_incident search_precedent"),
-        ("EXECUTION_UNKNOWN", "OPERATOR", "inspect_incident search_precedent"),
-        ("OBSERVING_POSTCHECK", "APPLICATION", "inspect_incident search_precedent"),
-        ("POSTCHECK_UNAVAILABLE", "OPERATOR", "inspect_incident search_precedent"),
-        ("POSTCHECK_READY", "AGENT", "inspect_incident search_precedent record_postcheck_assessment"),
-        ("PENDING_REVIEW", "REVIEWER", "inspect_incident search_precedent"),
-        ("REVIEWED", "NONE", "inspect_incident search_precedent"),
-        ("CLOSED", "NONE", "inspect_incident search_precedent"),
+        ("INVESTIGATING", "AGENT", " add_excerpt record_triage record_hypothesis propose_mitigation"),
+        ("AWAITING_OPERATOR_APPROVAL", "OPERATOR", ""),
+        ("APPROVED_AWAITING_EXECUTION", "OPERATOR", ""),
+        ("EXECUTING", "APPLICATION", ""),
+        ("EXECUTION_UNKNOWN", "OPERATOR", ""),
+        ("OBSERVING_POSTCHECK", "APPLICATION", ""),
+        ("POSTCHECK_UNAVAILABLE", "OPERATOR", ""),
+        ("POSTCHECK_READY", "AGENT", " record_postcheck_assessment"),
+        ("PENDING_REVIEW", "REVIEWER", ""),
+        ("REVIEWED", "NONE", ""),
+        ("CLOSED", "NONE", ""),
     ];
     let names = |tools: &[Tool]| tools.iter().map(|tool| tool.as_str()).collect::<Vec<_>>().join(" ");
     assert_eq!(expected.len(), State::ALL.len());
-    for (state, owner, tools) in expected {
+    for (state, owner, in_turn) in expected {
+        let tools = format!("inspect_incident search_precedent query_telemetry list_changes{in_turn}");
         let mut incident = ripe(state.parse().unwrap(), Claim).incident;
         let offered = capabilities(&incident, false);
         assert_eq!(
             (offered.authority_owner.as_str(), names(&offered.available_tools).as_str()),
-            (owner, tools),
+            (owner, tools.as_str()),
             "{state}"
         );
         assert_eq!(names(&capabilities(&incident, true).available_tools), format!("{tools} recall_reviewed_memory"));

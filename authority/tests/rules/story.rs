@@ -31,6 +31,26 @@ fn each_event_is_told_with_who_did_it() {
         (Approve, "Test person 2 (operator) approved proposal 000000000000."),
         (Reject, "Test person 2 (operator) rejected the proposal: “It is not needed.”"),
         (Close, "Test person 2 (operator) closed the incident: “It is not needed.”"),
+        (
+            Triage,
+            "An agent hosted by Test person 1 recorded the triage, severity from error to critical, \
+            affecting checkout and cart, owning team: “Payments”",
+        ),
+        (OverruleTriage, "Test person 2 (operator) overruled the triage, severity from critical to warning."),
+        (
+            Hypothesise,
+            "An agent hosted by Test person 1 recorded causal claim clm_01010101010101010101 as likely: \
+            “The deploy shrank the pool.” It names a test that would prove it wrong: \
+            “Latency stays high after a rollback.”",
+        ),
+        (Dismiss, "Test person 2 (operator) dismissed claim clm_00000000000000000000: “It is not needed.”"),
+        (SettleCause, "Test person 2 (operator) settled on claim clm_00000000000000000000 as the cause."),
+        (ReleaseFact, "Test person 2 (operator) released a fact for updates: “Some orders are slow.”"),
+        (
+            SendUpdate,
+            "Test person 2 (operator) sent an update to customers, with the status investigating: \
+            “We are on it.”",
+        ),
         (Revoke, "Test person 3 (reviewer) revoked memory mem_00000000000000000000: “I read the chart.”"),
     ] {
         let command = history.command(kind);

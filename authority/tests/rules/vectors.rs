@@ -9,7 +9,7 @@ use authority::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{forgeries, history::*};
+use crate::{forgeries, history::*, investigations};
 
 #[derive(Serialize, Deserialize)]
 struct Case {
@@ -65,6 +65,9 @@ fn generate() -> BTreeMap<String, Vec<u8>> {
         ("valid-revoked", signed.clone().then(&[Kind::Revoke]).redacted()),
         ("valid-citation", citing.then(&[Kind::Reject, Kind::Close]).full()),
         ("valid-free-text", noted.then(&[Kind::Reject, Kind::Close]).full()),
+        ("valid-investigation", investigations::thorough().full()),
+        ("valid-resolved-by-closing", investigations::resolved_by_closing().full()),
+        ("valid-late-claim", investigations::late_claim().redacted()),
         ("valid-self-resolved", History::opened().then(&[Kind::SelfResolve]).full()),
     ];
 
@@ -107,12 +110,15 @@ fn generate() -> BTreeMap<String, Vec<u8>> {
         case(name, name, "trust", false, "VERIFIED");
     }
     case("passkeys-required-and-given", "valid-winding", "trust", true, "VERIFIED");
+    case("passkeys-required-of-an-investigation", "valid-investigation", "trust", true, "VERIFIED");
+    case("passkeys-required-of-a-late-claim", "valid-late-claim", "trust", true, "E_PASSKEY_REQUIRED");
     case("passkeys-required-but-clicked", "valid-clicks", "trust", true, "E_PASSKEY_REQUIRED");
     for (name, code, trust) in trusts {
         files.insert(format!("trust-{name}.json"), trust_file(&trust));
         case(name, "valid-passkey", &format!("trust-{name}"), true, code);
     }
-    for (name, code, zip) in forgeries::by_outsiders().into_iter().chain(forgeries::by_the_server()) {
+    let forged = [forgeries::by_outsiders(), forgeries::by_the_server(), investigations::forgeries()];
+    for (name, code, zip) in forged.into_iter().flatten() {
         files.insert(format!("{name}.zip"), zip);
         case(name, name, "trust", false, code.as_str());
     }

@@ -1,0 +1,69 @@
+//! What may be told to people outside the incident, and the tools of whoever drafts it.
+
+use authority::{Kind::*, update::Status, *};
+
+use crate::history::*;
+
+fn answer_to_resolved(mut history: History) -> &'static str {
+    let update = history.update(Status::Resolved);
+    history.answer(update)
+}
+
+fn merged() -> History {
+    let mut history = History::opened();
+    let reason = history.seal("It is the same fault.");
+    history.play(Command::Close { reason, alerts: FIRING, merged_into: Some([1; 10].into()) })
+}
+
+#[test]
+fn every_status_but_resolved_may_be_sent_at_once() {
+    let statuses = [Status::Investigating, Status::Identified, Status::Monitoring, Status::Resolved];
+    let answers = statuses.map(|status| History::opened().answer(History::unopened().update(status)));
+    assert_eq!(answers, ["OK", "OK", "OK", "NOT_RESOLVED"]);
+}
+
+#[test]
+fn resolved_waits_for_a_measured_recovery() {
+    let fixed = History::opened().run_a_fix();
+    let verdicts = [Verdict::Recovered, Verdict::NotRecovered, Verdict::Inconclusive];
+    let answers = verdicts.map(|verdict| answer_to_resolved(fixed.clone().observe(verdict)));
+    assert_eq!(answers, ["OK", "NOT_RESOLVED", "NOT_RESOLVED"]);
+    assert_eq!(answer_to_resolved(fixed), "NOT_RESOLVED");
+}
+
+#[test]
+fn a_persons_closing_resolves_but_a_merge_or_going_quiet_does_not() {
+    let endings = [History::opened().then(&[Close]), merged(), History::opened().then(&[SelfResolve])];
+    assert_eq!(endings.map(answer_to_resolved), ["OK", "NOT_RESOLVED", "NOT_RESOLVED"]);
+}
+
+#[test]
+fn a_fix_reported_afterwards_can_resolve_an_incident_but_not_undo_that() {
+    let after = |ending, verdict| answer_to_resolved(History::opened().then(&[ending, AttestFix]).observe(verdict));
+    assert_eq!([after(SelfResolve, Verdict::Recovered), after(Close, Verdict::NotRecovered)], ["OK", "OK"]);
+}
+
+#[test]
+fn drafting_is_on_offer_once_a_fact_is_released() {
+    let why = |before| capabilities(&History::opened().then(before).incident, false).why_withheld(Tool::Draft);
+    assert_eq!(why(&[]), Some("No facts have been released."));
+    assert_eq!([why(&[ReleaseFact]), why(&[ReleaseFact, Close])], [None, None]);
+    assert_eq!(why(&[ReleaseFact, TakeTools]), Some("An operator took the tools away."));
+}
+
+#[test]
+fn a_standing_lists_only_the_tools_that_write_to_the_ledger() {
+    let standing = History::opened().then(&[ReleaseFact]).incident.standing();
+    assert_eq!(standing.tools, ["record_triage", "record_hypothesis", "propose_mitigation"]);
+}
+
+#[test]
+fn a_narrower_scope_withholds_every_other_tool_once_and_adds_none() {
+    let limited = capabilities(&History::opened().incident, false).limited_to(&[Tool::Inspect, Tool::Draft]);
+    assert_eq!((limited.available_tools.as_slice(), limited.withheld_tools.len()), (&[Tool::Inspect][..], 10));
+    let outside = Some("It is outside this token's scope.");
+    assert_eq!(
+        [Tool::Inspect, Tool::Draft, Tool::Hypothesis, Tool::Assess].map(|tool| limited.why_withheld(tool)),
+        [None, Some("No facts have been released."), outside, outside]
+    );
+}

@@ -21,10 +21,8 @@ import {
 } from "./support/browser.mjs";
 import { api, startDemo, startServer, verifyWithBoth } from "./support/countersign.mjs";
 import { scratch } from "./support/process.mjs";
+import { ASSESSING, PROPOSING, READING } from "./support/tools.mjs";
 
-const READING = ["inspect_incident", "search_precedent"];
-const PROPOSING = ["inspect_incident", "propose_mitigation", "search_precedent"];
-const ASSESSING = ["inspect_incident", "record_postcheck_assessment", "search_precedent"];
 const NO_ANSWER = /^Your passkey did not answer, so nothing was done\./;
 
 /** Makes the page sign with whichever passkey it holds, whatever the server asks for. */

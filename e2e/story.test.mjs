@@ -5,12 +5,7 @@ import test from "node:test";
 import { attachAgent } from "./support/browser-agent.mjs";
 import { collectErrors, download, newDevice, press, shows, startBrowser, unfold } from "./support/browser.mjs";
 import { startDemo, verifyWithBoth } from "./support/countersign.mjs";
-
-const READING = ["inspect_incident", "search_precedent"];
-const PROPOSING = ["inspect_incident", "propose_mitigation", "search_precedent"];
-const ASSESSING = ["inspect_incident", "record_postcheck_assessment", "search_precedent"];
-const RECALLING = ["inspect_incident", "recall_reviewed_memory", "search_precedent"];
-const REUSING = ["inspect_incident", "propose_mitigation", "recall_reviewed_memory", "search_precedent"];
+import { ASSESSING, PROPOSING, READING, RECALLING, REUSING } from "./support/tools.mjs";
 
 async function enterRoom(t, { webmcp = true } = {}) {
   const demo = await startDemo(t);
@@ -59,7 +54,7 @@ test("the browser's tool list follows authority from the alert to the recurrence
     rationale: "It cured a similar fault.",
   });
   assert.match(proposed.proposal.digest, /^[0-9a-f]{64}$/);
-  assert.deepEqual([proposed.state, proposed.available_tools], ["AWAITING_OPERATOR_APPROVAL", READING]);
+  assert.deepEqual([proposed.state, proposed.available_tools.sort()], ["AWAITING_OPERATOR_APPROVAL", READING]);
   await agent.sees(READING);
   await shows(page, "AWAITING_OPERATOR_APPROVAL");
   assert.equal(await holder(page), "Operator");

@@ -209,6 +209,33 @@ create table activity (
     foreign key (tenant, incident) references incidents
 );
 
+-- Collected by the application or written by someone. `key` is a digest of its source and text.
+create table evidence (
+    tenant text not null,
+    incident text not null,
+    id text not null,
+    key text not null,
+    source text not null,
+    at timestamptz not null,
+    who text not null,
+    content jsonb not null,
+    primary key (tenant, incident, id),
+    unique (tenant, incident, key),
+    foreign key (tenant, incident) references incidents
+);
+
+create table drafts (
+    tenant text not null,
+    incident text not null,
+    audience text not null,
+    status text not null,
+    text text not null,
+    who text not null,
+    at timestamptz not null,
+    primary key (tenant, incident, audience),
+    foreign key (tenant, incident) references incidents
+);
+
 -- What each writing tool call returned, so that a repeat returns it again.
 create table tool_results (
     tenant text not null,

@@ -1,7 +1,9 @@
 //! A message for people outside Countersign, before any channel gives it a shape.
 
-use authority::{IncidentId, Severity, words};
+use authority::{IncidentId, Severity, update::Audience, words};
 use serde::{Deserialize, Serialize};
+
+pub const MAX_UPDATE: usize = 1_000;
 
 words! {
     pub enum Occasion {
@@ -16,6 +18,8 @@ words! {
         ReviewWanted = "review_wanted",
         /// The incident recovered or was closed.
         Settled = "settled",
+        /// An operator's own words for an audience.
+        Update = "update",
     }
 }
 
@@ -28,6 +32,7 @@ pub struct Notice {
     /// One line.
     pub headline: String,
     pub detail: String,
-    /// Leads straight to what is asked for.
+    pub audience: Audience,
+    /// Leads straight to what is asked for. Empty for customers, who cannot sign in.
     pub link: String,
 }

@@ -80,7 +80,8 @@ function showError(form, message) {
 async function finish(form, { next, notice, issued }) {
   if (issued) await showIssued(issued, notice);
   const message = issued ? null : notice;
-  if (new URL(next, location.href).pathname !== location.pathname) {
+  const { pathname, search } = new URL(next, location.href);
+  if (pathname !== location.pathname || search !== location.search) {
     if (message) sessionStorage.setItem("notice", message);
     location.assign(next);
     return;

@@ -35,6 +35,16 @@ pub struct Offer<'a> {
     pub targets: Vec<&'a str>,
 }
 
+/// A check or a query, as one incident may run it.
+#[derive(Clone, Debug)]
+pub struct NamedQuery<'a> {
+    /// With its service in front, unless that is the incident's own.
+    pub name: String,
+    pub service: &'a str,
+    pub description: &'a str,
+    pub query: &'a str,
+}
+
 impl Catalog {
     /// An unlisted service has no checks, owners or dependencies, and the default timing.
     pub fn service(&self, name: &str) -> Service {
@@ -68,6 +78,23 @@ impl Catalog {
             (in_scope(action) && !targets.is_empty()).then_some(Offer { name, action, targets })
         };
         self.actions.iter().filter_map(offer).collect()
+    }
+
+    /// Those of every service in the blast radius.
+    pub fn queries<'a>(&'a self, signatures: &'a [Signature]) -> Vec<NamedQuery<'a>> {
+        let mut all = Vec::new();
+        for (service, entry) in
+            self.blast_radius(signatures).into_iter().filter_map(|name| Some((name, self.services.get(name)?)))
+        {
+            let checks =
+                entry.checks.iter().map(|(name, check)| (name, check.title.as_ref().unwrap_or(name), &check.query));
+            let queries = entry.queries.iter().map(|(name, query)| (name, &query.description, &query.query));
+            all.extend(checks.chain(queries).map(|(name, description, query)| {
+                let name = if service == signatures[0].service { name.clone() } else { format!("{service}.{name}") };
+                NamedQuery { name, service, description, query }
+            }));
+        }
+        all
     }
 
     /// The action of this name and the service that it would act on, or a refusal that lists the choices.

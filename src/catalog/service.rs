@@ -18,6 +18,17 @@ pub struct Service {
     pub version: VersionSource,
     pub recovery: Timing,
     pub checks: BTreeMap<String, Check>,
+    /// For investigating. They judge nothing.
+    pub queries: BTreeMap<String, Query>,
+    /// Someone else runs it, so a claim that mentions it trips the attribution guard.
+    pub third_party: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Query {
+    pub description: String,
+    pub query: String,
 }
 
 /// The running version is this label of the alert or, with a query, of the series that it gives.
@@ -86,6 +97,12 @@ impl Service {
         )?;
         if let Some(query) = &self.version.query {
             Bindings::sample().promql(query).map_err(|fault| format!("version: {fault}"))?;
+        }
+        for (name, Query { query, .. }) in &self.queries {
+            check_name(name)?;
+            ensure(!self.checks.contains_key(name), format!("{name} is both a check and a query"))?;
+            ensure(!query.trim().is_empty(), format!("query {name} is empty"))?;
+            Bindings::sample().promql(query).map_err(|fault| format!("query {name}: {fault}"))?;
         }
         for (name, check) in &self.checks {
             check_name(name)?;

@@ -136,6 +136,7 @@ impl Doctor {
             let (headline, detail) = ("A test from countersign doctor".into(), "Nothing is wrong.".into());
             let notice = Notice {
                 occasion: Occasion::Opened,
+                audience: authority::update::Audience::Internal,
                 incident: random::id(),
                 service: "countersign".into(),
                 severity: Severity::Info,

@@ -25,7 +25,9 @@ pub async fn start(demo: &Demo, token: String, incident: IncidentId) -> Result<(
     if summary["state"] == State::PostcheckReady.as_str() {
         return agent.assess(&summary).await.map(drop);
     }
-    agent.propose(&summary, choose(&summary)).await?;
+    let is_harder = summary["untrusted"]["alert"] == super::pricing::ALERT;
+    let proposal = if is_harder { agent.investigate_pricing(&summary["epoch"]).await? } else { choose(&summary) };
+    agent.propose(&summary, proposal).await?;
     tokio::spawn(async move {
         if let Err(error) = agent.await_verdict().await {
             tracing::info!("the scripted agent stopped: {error}");
@@ -84,6 +86,40 @@ impl Agent {
             json!({"epoch": epoch, "observation_id": observation, "classification": verdict, "rationale": rationale}),
         )
         .await
+    }
+
+    /// Follows the tempting precedent, finds against it, and gives the proposal that the change suggests.
+    async fn investigate_pricing(&self, epoch: &Value) -> Result<Value> {
+        let measure = async |query| {
+            Result::<_>::Ok(
+                self.call(Tool::Telemetry, json!({"query": query, "minutes": 43_200})).await?["evidence"]["id"].take(),
+            )
+        };
+        let (vendor, cache) = (measure("fx-rates.error_ratio").await?, measure("cache_hit_ratio").await?);
+        let change = self.call(Tool::Changes, json!({})).await?["changes"][0]["id"].take();
+        let precedent = self.call(Tool::Search, json!({})).await?["hits"][0]["id"].take();
+
+        let claims = [
+            json!({
+                "statement": "fx-rates is failing again, as in the postmortem.", "confidence": "speculative",
+                "falsifying_test": "Our calls to fx-rates succeed while quotes fail.",
+                "evidence": precedent.as_str().as_slice(), "against": [vendor],
+            }),
+            json!({
+                "statement": "The short cache lifetime in 2.7 overloads pricing at each peak.", "confidence": "likely",
+                "falsifying_test": "Errors go on once the lifetime is an hour again.", "evidence": [change, cache],
+            }),
+        ];
+        for mut claim in claims {
+            (claim["epoch"], claim["claim_type"]) = (epoch.clone(), json!("causal"));
+            self.call(Tool::Hypothesis, claim).await?;
+        }
+        let rationale = "Scripted agent: the vendor looks healthy. Cache hits fell with release 2.7, just before the \
+            first of these alerts.";
+        Ok(json!({
+            "action": "set_cache_lifetime", "params": {"seconds": 3600}, "evidence": [change, cache],
+            "rationale": rationale,
+        }))
     }
 
     async fn await_verdict(&self) -> Result<()> {

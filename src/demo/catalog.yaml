@@ -1,4 +1,4 @@
-# The demo's catalogue. CHECKOUT stands for the simulated service's address.
+# The demo's catalogue. CHECKOUT stands for the simulated services' address.
 services:
   checkout:
     tier: critical
@@ -10,6 +10,29 @@ services:
         alerts: ["*"]
         query: max(checkout_latency_p99_seconds{service="{{service}}",{{scope}}})
         below: 0.5
+
+  pricing:
+    tier: standard
+    owners: [storefront]
+    dependencies: [fx-rates]
+    recovery: { settle: 1s, window: 4s, step: 1s }
+    checks:
+      error_ratio:
+        title: Share of quotes that fail
+        alerts: ["*"]
+        query: max(pricing_error_ratio{{{scope}}})
+        below: 0.01
+    queries:
+      cache_hit_ratio:
+        description: Share of quotes that are answered from the price cache.
+        query: min(pricing_cache_hit_ratio{{{scope}}})
+
+  fx-rates:
+    third_party: true
+    queries:
+      error_ratio:
+        description: Share of our calls to the vendor of exchange rates that fail.
+        query: max(fx_rates_error_ratio{{{scope}}})
 
 actions:
   reduce_concurrency:
@@ -38,3 +61,15 @@ actions:
     targets: [checkout]
     risk: high
     manual: Promote the standby database of {{target}}, then point the service at it.
+
+  set_cache_lifetime:
+    description: Set how long pricing keeps a price in its cache.
+    targets: [pricing]
+    risk: low
+    params:
+      seconds: { type: integer, min: 1, max: 86400 }
+    request:
+      method: POST
+      url: CHECKOUT/price-cache
+      body: { seconds: "{{params.seconds}}" }
+      timeout: 5s

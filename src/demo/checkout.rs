@@ -10,14 +10,14 @@ use std::{
 };
 
 use authority::Timestamp;
-use axum::{Json, extract::State, http::HeaderMap};
+use axum::{extract::State, http::HeaderMap};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
     App, Code, Result, files,
     integrations::standard_webhooks,
-    web::{Fields, RawBody, Routes},
+    web::{RawBody, Routes},
 };
 
 pub const PATH: &str = "/demo/checkout";
@@ -105,7 +105,7 @@ impl Checkout {
     }
 
     pub fn mount(&self, routes: Routes) -> Routes {
-        let [for_limit, for_query, for_scrape] = [(); 3].map(|()| self.clone());
+        let [for_limit, for_scrape] = [(); 2].map(|()| self.clone());
         routes
             .post(
                 &format!("{PATH}/concurrency"),
@@ -120,7 +120,6 @@ impl Checkout {
             .post(&format!("{PATH}/restart"), async |State(app): State<App>, headers: HeaderMap, body: RawBody| {
                 signed_body(&app, &headers, body).await.map(drop)
             })
-            .post(&format!("{PATH}/api/v1/query_range"), async move |form: Fields| for_query.query_range(&form))
             .get(&format!("{PATH}/metrics"), async move |State(app): State<App>| {
                 format!(
                     "# TYPE {METRIC} gauge\n{METRIC}{{service=\"checkout\",env=\"simulated\"}} {}\n",
@@ -129,24 +128,12 @@ impl Checkout {
             })
     }
 
-    /// It knows one metric, and answers any query that names it with that metric.
-    fn query_range(&self, form: &Fields) -> Result<Json<Value>> {
-        let (start, end, step): (f64, f64, f64) =
-            (form.required("start")?, form.required("end")?, form.required("step")?);
-        let moments =
-            (0..1_000).map(|position| start + step * f64::from(position)).take_while(|seconds| *seconds <= end + 0.001);
-        let sample = |seconds: f64| {
-            json!([seconds, format!("{:.4}", self.latency(Timestamp::from_millis((seconds * 1_000.0).round() as i64)))])
-        };
-        let series = form
-            .required::<String>("query")?
-            .contains(METRIC)
-            .then(|| json!({"metric": {}, "values": moments.map(sample).collect::<Vec<_>>()}));
-        Ok(Json(json!({"status": "success", "data": {"resultType": "matrix", "result": series.as_slice()}})))
+    pub fn measure(&self, query: &str, at: Timestamp) -> Option<f64> {
+        query.contains(METRIC).then(|| self.latency(at))
     }
 }
 
-async fn signed_body(app: &App, headers: &HeaderMap, body: RawBody) -> Result<Value> {
+pub async fn signed_body(app: &App, headers: &HeaderMap, body: RawBody) -> Result<Value> {
     let body = body.bytes(1 << 20).await?;
     Code::Unauthenticated
         .unless(standard_webhooks::is_signed(&app.action_secret()?, headers, &body), "The request is not signed.")?;

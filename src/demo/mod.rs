@@ -3,18 +3,21 @@
 mod agent;
 mod checkout;
 mod history;
+mod metrics;
+mod pricing;
 mod stage;
 
 use std::{fs, net::SocketAddr, time::Duration};
 
 use anyhow::{Context, ensure};
 use authority::{IncidentId, MemoryId, TenantId};
-use axum::extract::State;
+use axum::{extract::State, http::HeaderMap};
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, time::sleep};
 
 use self::{
     checkout::{Checkout, TODAY},
+    pricing::Pricing,
     stage::Stage,
 };
 use crate::{
@@ -24,7 +27,7 @@ use crate::{
     server::{Backend, Server},
     settings::{DEFAULT_TENANT, Prometheus, Settings},
     store::{incidents, tenants},
-    web::{self, Answer, Fields, Operator, Path, Routes},
+    web::{self, Answer, Fields, Operator, Path, RawBody, Routes},
 };
 
 const READY_FILE: &str = "demo.json";
@@ -35,6 +38,7 @@ struct Demo {
     /// Where this server reaches itself.
     base: String,
     checkout: Checkout,
+    pricing: Pricing,
 }
 
 /// Runs until `stop` completes.
@@ -75,6 +79,7 @@ async fn serve(app: &App, base: String, listener: TcpListener, stop: impl Future
         app: app.clone(),
         base,
         checkout: Checkout::open(app.settings.data_dir.join("checkout.json"), is_set_up)?,
+        pricing: Pricing(app.settings.data_dir.join("pricing.json")),
     };
     let listener = listener.into_std()?;
     if !is_set_up {
@@ -88,12 +93,17 @@ async fn serve(app: &App, base: String, listener: TcpListener, stop: impl Future
 }
 
 impl Demo {
-    /// Writes the history on a server of its own, whose clock is set back. That one asks the simulated
-    /// service for metrics and notifies nobody, whatever the settings say.
-    async fn rehearse(&self, listener: TcpListener) -> anyhow::Result<()> {
+    /// For writing history: it has a clock that can be set back, asks the simulated services for
+    /// metrics and notifies nobody, whatever the settings say.
+    fn with_own_clock(&self) -> anyhow::Result<Self> {
         let mut settings = Settings { prometheus: Some(simulated_metrics(&self.base)?), ..self.app.settings.clone() };
         (settings.notify, settings.memory.embeddings) = Default::default();
-        let past = Self { app: App::new(settings, self.app.database.clone())?, ..self.clone() };
+        Ok(Self { app: App::new(settings, self.app.database.clone())?, ..self.clone() })
+    }
+
+    /// Writes checkout's history, on a server of its own.
+    async fn rehearse(&self, listener: TcpListener) -> anyhow::Result<()> {
+        let past = self.with_own_clock()?;
         past.app.clock.set(past.app.clock.now() - history::LENGTH);
 
         let server = Server::start(&past.app, listener, past.mount(web::routes())).await?;
@@ -151,7 +161,7 @@ impl Demo {
     }
 
     async fn newest_incident(&self, tenant: TenantId, alert: &str) -> Result<IncidentId> {
-        let filter = incidents::Filter { service: Some("checkout"), text: Some(alert), ..Default::default() };
+        let filter = incidents::Filter { text: Some(alert), ..Default::default() };
         let found =
             incidents::list(&self.app.database.connect().await?, tenant, &filter, 200, self.app.clock.now()).await?;
         let own = found.iter().find(|incident| incident.signature.scope.get("env") == Some("simulated"));
@@ -161,9 +171,24 @@ impl Demo {
 
     /// The demo's own buttons.
     fn mount(&self, routes: Routes) -> Routes {
-        let [for_fault, for_agent] = [(); 2].map(|()| self.clone());
+        let [for_fault, for_agent, for_metrics, for_cache, for_harder] = [(); 5].map(|()| self.clone());
         self.checkout
             .mount(routes)
+            .post(&format!("{}/api/v1/query_range", checkout::PATH), async move |form: Fields| {
+                metrics::query_range(&for_metrics, &form)
+            })
+            .post(&format!("{}/price-cache", checkout::PATH), async move |headers: HeaderMap, body: RawBody| {
+                let Self { app, pricing, .. } = &for_cache;
+                let seconds = checkout::signed_body(app, &headers, body).await?["seconds"].as_u64().unwrap_or(0);
+                match pricing.set_cache_lifetime(seconds, app.clock.now())? {
+                    Some(resolution) => for_cache.notify(&Stage::read(app)?, &resolution).await,
+                    None => Ok(()),
+                }
+            })
+            .post("/demo/harder", async move |_: Operator| {
+                let incident = pricing::start(&for_harder, &Stage::read(&for_harder.app)?).await?;
+                Result::<_>::Ok(Answer::go_to(format!("/incidents/{incident}")))
+            })
             .post("/demo/recur", async move |_: Operator| {
                 for_fault.checkout.fall_ill(for_fault.app.clock.now())?;
                 let incident = for_fault.report(&Stage::read(&for_fault.app)?).await?;

@@ -27,7 +27,7 @@ pub async fn token(app: &App, hash: Digest, scopes: &[TokenScope]) -> Result<Tok
             Code::Unauthenticated.because(format!("That token is {fault}. Ask an administrator for a new one."))
         );
     }
-    let message = format!("This is an {} token. Use one with the scope: {}.", token.scope, text::list(scopes));
+    let message = format!("This token has the scope {}. Use one with the scope: {}.", token.scope, text::list(scopes));
     Code::Forbidden.unless(scopes.contains(&token.scope), message)?;
     Ok(token)
 }

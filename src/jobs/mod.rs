@@ -10,7 +10,7 @@ use std::time::Duration;
 
 pub use advance::advance;
 use authority::TenantId;
-pub use chores::tidy;
+pub use chores::{self_resolve, tidy};
 pub use worker::work;
 
 use crate::{

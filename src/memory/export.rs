@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     Result, files,
     store::{
-        Db,
+        Db, incidents,
         memories::{self, Record},
         passages,
     },
@@ -40,7 +40,11 @@ pub async fn export(db: &Db, tenant: TenantId, folder: &Path) -> Result<usize> {
         let file = folder.join(&path);
         files::create_private_folder(file.parent().unwrap_or(folder))?;
         files::write_private(&file, bytes)?;
-        index.push(entry(record, &path));
+        let mut entry = entry(record, &path);
+        if let Some(source) = record.incident {
+            entry["cause_settled"] = json!(incidents::get(db, tenant, source).await?.incident.board.cause.is_some());
+        }
+        index.push(entry);
     }
     files::create_private_folder(folder)?;
     files::write_private(&folder.join("index.json"), format!("{:#}\n", Value::from(index)))?;

@@ -1,7 +1,7 @@
 //! Notification channels, and which of them a notice goes to.
 
 use anyhow::{Context, Result, ensure};
-use authority::Severity;
+use authority::{Severity, update::Audience};
 use lettre::message::Mailbox;
 use serde::Deserialize;
 use url::Url;
@@ -17,6 +17,9 @@ pub struct Channel {
     #[serde(default)]
     pub owners: Vec<String>,
     pub events: Option<Vec<Occasion>>,
+    /// Whose updates it carries. Every other notice is internal.
+    #[serde(default = "Channel::default_audiences")]
+    pub audiences: Vec<Audience>,
     /// The mildest severity whose opening is announced.
     #[serde(default = "Channel::default_opened_from")]
     pub opened_from: Severity,
@@ -34,6 +37,10 @@ pub enum Destination {
 }
 
 impl Channel {
+    fn default_audiences() -> Vec<Audience> {
+        vec![Audience::Internal]
+    }
+
     fn default_opened_from() -> Severity {
         Severity::Critical
     }
@@ -74,11 +81,21 @@ impl Channel {
 }
 
 impl Settings {
+    pub fn has_channel_for(&self, tenant: &str, audience: Audience) -> bool {
+        let carries = |channel: &Channel| channel.audiences.contains(&audience) && channel.covers(Occasion::Update);
+        self.notify.values().any(|channel| channel.tenant == tenant && carries(channel))
+    }
+
     /// The names of the channels that get `notice` about a service with these owners. An incident that
     /// has worsened from `was` is announced to those for which it was too mild before.
     pub fn route(&self, tenant: &str, owners: &[String], notice: &Notice, was: Option<Severity>) -> Vec<&str> {
-        let listening =
-            || self.notify.iter().filter(|(_, channel)| channel.tenant == tenant && channel.covers(notice.occasion));
+        let listening = || {
+            self.notify.iter().filter(|(_, channel)| {
+                channel.tenant == tenant
+                    && channel.audiences.contains(&notice.audience)
+                    && channel.covers(notice.occasion)
+            })
+        };
         let has_own = listening().any(|(_, channel)| channel.serves(owners));
         listening()
             .filter(|(_, channel)| if has_own { channel.serves(owners) } else { channel.owners.is_empty() })

@@ -124,6 +124,11 @@ pub async fn summary(db: &Db, tenant: TenantId, incident: IncidentId, now: Times
     Ok(AlertSummary { firing, stale, resolved, last_resolved_at: counts.last_resolved_at })
 }
 
+pub async fn first_start(db: &Db, tenant: TenantId, incident: IncidentId) -> Result<Option<Timestamp>> {
+    let sql = "select starts_at from alerts where tenant = $1 and incident = $2 order by starts_at limit 1";
+    db.value(sql, &[&tenant, &incident]).await
+}
+
 pub async fn last_heard(db: &Db, tenant: TenantId, incident: IncidentId) -> Result<Option<Timestamp>> {
     let sql = "select heard_at from alerts where tenant = $1 and incident = $2 order by heard_at desc limit 1";
     db.value(sql, &[&tenant, &incident]).await

@@ -20,10 +20,16 @@ pub async fn add(db: &Db, tenant: TenantId, change: &ChangeEvent) -> Result<()> 
     db.execute(sql, &[&tenant, service, summary, link, at]).await.map(drop)
 }
 
-/// Changes to these services within a day of `onset`, nearest first.
-pub async fn near(db: &Db, tenant: TenantId, services: &[&str], onset: Timestamp) -> Result<Vec<ChangeEvent>> {
-    let sql = "select * from change_events
-               where tenant = $1 and service = any($2) and at between $3::timestamptz - '1 day'::interval and $3 + '1 day'
+/// Changes to these services from a day before `onset` to a day after `opened_at`, nearest to the onset first.
+pub async fn near(
+    db: &Db,
+    tenant: TenantId,
+    services: &[&str],
+    onset: Timestamp,
+    opened_at: Timestamp,
+) -> Result<Vec<ChangeEvent>> {
+    let sql = "select * from change_events where tenant = $1 and service = any($2)
+                 and at between $3::timestamptz - interval '1 day' and $4::timestamptz + interval '1 day'
                order by abs(extract(epoch from at - $3)) limit 10";
-    db.all(sql, &[&tenant, &services, &onset]).await
+    db.all(sql, &[&tenant, &services, &onset, &opened_at]).await
 }

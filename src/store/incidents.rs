@@ -153,6 +153,7 @@ pub async fn list(db: &Db, tenant: TenantId, filter: &Filter<'_>, limit: usize, 
 pub async fn stamp(db: &Db, tenant: TenantId, id: IncidentId, now: Timestamp) -> Result<String> {
     let sql = "select concat_ws('/', aggregate #>> '{head,seq}', severity, version,
                    (select max(id) from activity where tenant = $1 and incident = $2),
+                   (select count(*) from evidence where tenant = $1 and incident = $2),
                    (select count(*) from receipts where tenant = $1 and incident = $2),
                    (select concat_ws('/', count(*), count(resolved_at), count(*) filter (where stale_at <= $3))
                     from alerts where tenant = $1 and incident = $2),

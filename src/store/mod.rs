@@ -6,6 +6,8 @@ pub mod alerts;
 pub mod catalogs;
 pub mod change_events;
 mod connection;
+pub mod drafts;
+pub mod evidence;
 pub mod incidents;
 pub mod invitations;
 pub mod jobs;

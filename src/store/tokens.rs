@@ -36,7 +36,7 @@ impl Token {
             _ if self.revoked => Some("revoked"),
             _ if self.expires_at <= now => Some("expired"),
             _ if self.owner_disabled => Some("owned by someone who is disabled"),
-            TokenScope::Agent if !self.owner_roles.contains(&Role::Operator) => {
+            TokenScope::Agent | TokenScope::Communications if !self.owner_roles.contains(&Role::Operator) => {
                 Some("owned by someone who is no operator")
             }
             _ => None,

@@ -9,7 +9,7 @@ use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::Recursiv
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{assess, inspect, propose, recall, search};
+use super::{assess, changes, draft, excerpt, hypothesis, inspect, propose, recall, search, telemetry, triage};
 use crate::{Code, Result, text};
 
 #[derive(Serialize)]
@@ -28,6 +28,12 @@ pub fn definitions() -> &'static [Definition] {
         let define = |&tool| match tool {
             Tool::Inspect => Definition::new::<inspect::Arguments>(tool, inspect::DESCRIPTION),
             Tool::Search => Definition::new::<search::Arguments>(tool, search::DESCRIPTION),
+            Tool::Telemetry => Definition::new::<telemetry::Arguments>(tool, telemetry::DESCRIPTION),
+            Tool::Changes => Definition::new::<changes::Arguments>(tool, changes::DESCRIPTION),
+            Tool::Excerpt => Definition::new::<excerpt::Arguments>(tool, excerpt::DESCRIPTION),
+            Tool::Triage => Definition::new::<triage::Arguments>(tool, triage::DESCRIPTION),
+            Tool::Hypothesis => Definition::new::<hypothesis::Arguments>(tool, hypothesis::DESCRIPTION),
+            Tool::Draft => Definition::new::<draft::Arguments>(tool, draft::DESCRIPTION),
             Tool::Propose => Definition::new::<propose::Arguments>(tool, propose::DESCRIPTION),
             Tool::Assess => Definition::new::<assess::Arguments>(tool, assess::DESCRIPTION),
             Tool::Recall => Definition::new::<recall::Arguments>(tool, recall::DESCRIPTION),
@@ -47,10 +53,11 @@ impl Definition {
         (settings.inline_subschemas, settings.meta_schema) = (true, None);
         let mut schema = settings.into_generator().into_root_schema_for::<Arguments>();
         schema.ensure_object().entry("properties").or_insert(json!({}));
+        let only_reads = !name.writes() && !matches!(name, Tool::Excerpt | Tool::Draft);
         let input_schema = schema.to_value();
         Self {
             validator: jsonschema::validator_for(&input_schema).expect("a generated schema is valid"),
-            annotations: json!({"readOnlyHint": !name.writes(), "untrustedContentHint": !name.writes()}),
+            annotations: json!({"readOnlyHint": only_reads, "untrustedContentHint": only_reads}),
             name,
             description,
             input_schema,

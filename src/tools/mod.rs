@@ -3,12 +3,18 @@
 //! A call is checked in this order: credential (by the route), schema, repeat, epoch, availability.
 
 mod assess;
+mod changes;
 mod definition;
+mod draft;
+mod excerpt;
+mod hypothesis;
 mod inspect;
 mod propose;
 mod recall;
 mod search;
 mod shape;
+mod telemetry;
+mod triage;
 
 use authority::{Capabilities, Command, Digest, Epoch, IncidentId, Refusal, Tool, canonical::Label};
 pub use definition::{Definition, definitions};
@@ -24,7 +30,7 @@ use crate::{
         tool_results,
     },
     text,
-    workflow::{Backing, Case, Principal, Texts, offer},
+    workflow::{Backing, Case, Principal, Texts, offer, within_scope},
 };
 
 /// What a tool's handler works with.
@@ -66,6 +72,9 @@ pub async fn call(app: &App, agent: &Principal, incident: IncidentId, name: &str
         let unknown =
             |_| Code::NotFound.because(format!("There is no such tool. The tools are: {}.", text::list(Tool::ALL)));
         let tool: Tool = name.parse().map_err(unknown)?;
+        if agent.only_communicates && !matches!(tool, Tool::Inspect | Tool::Draft) {
+            return Err(Refusal::ToolUnavailable(tool, "It is outside this token's scope.").into());
+        }
         Definition::of(tool).check(arguments)?;
         if tool.writes() {
             write(app, agent, incident, tool, arguments).await
@@ -73,8 +82,9 @@ pub async fn call(app: &App, agent: &Principal, incident: IncidentId, name: &str
             read(app, agent, incident, tool, arguments).await
         }
     };
+    let reply = |outcome, offer| Ok(Reply { outcome, offer: within_scope(offer, agent.only_communicates) });
     match attempted.await {
-        Ok((result, offer)) => Ok(Reply { outcome: Ok(result), offer }),
+        Ok((result, offer)) => reply(Ok(result), offer),
         Err(error @ Error::Declined(Code::Unauthenticated, _)) => Err(error),
         Err(error) => {
             let db = app.database.connect().await?;
@@ -83,11 +93,12 @@ pub async fn call(app: &App, agent: &Principal, incident: IncidentId, name: &str
             let what = format!("{} refused: {}", text::clip(name, 40), error.code());
             activity::note(&app.database, agent.tenant, incident, &entry(app, agent, activity::Kind::Refusal, what))
                 .await;
-            Ok(Reply { outcome: Err(error), offer })
+            reply(Err(error), offer)
         }
     }
 }
 
+/// The tools that leave the ledger alone.
 async fn read(
     app: &App,
     agent: &Principal,
@@ -104,12 +115,21 @@ async fn read(
     require_offered(&offer, tool)?;
 
     let context = Context { app, db: &db, record: &record, offer: &offer };
-    let result = match tool {
-        Tool::Search => search::run(&context, parse(arguments)?).await?,
-        Tool::Recall => recall::run(&context).await?,
-        _ => inspect::run(&context, &parse(arguments)?).await?,
+    let from_store = match tool {
+        Tool::Inspect => Some(inspect::run(&context, agent, &parse(arguments)?).await?),
+        Tool::Search => Some(search::run(&context, parse(arguments)?).await?),
+        Tool::Recall => Some(recall::run(&context).await?),
+        Tool::Draft => Some(draft::run(&context, agent, parse(arguments)?).await?),
+        _ => None,
     };
+    // Collecting evidence may wait for the metrics source, and must not hold a connection meanwhile.
     drop(db);
+    let result = match (from_store, tool) {
+        (Some(result), _) => result,
+        (_, Tool::Telemetry) => telemetry::run(app, agent, &record, parse(arguments)?).await?,
+        (_, Tool::Changes) => changes::run(app, agent, &record, parse(arguments)?).await?,
+        _ => excerpt::run(app, agent, &record, parse(arguments)?).await?,
+    };
     activity::note(&app.database, agent.tenant, incident, &entry(app, agent, activity::Kind::Call, tool.to_string()))
         .await;
     Ok((result, offer))
@@ -159,6 +179,8 @@ async fn write_first_time(
     let context = Context { app: case.app, db: tx, record: &case.record, offer: &offer };
     let Write { command, mut texts, result } = match tool {
         Tool::Propose => propose::run(&context, parse(arguments)?).await?,
+        Tool::Triage => triage::run(&context, parse(arguments)?).await?,
+        Tool::Hypothesis => hypothesis::run(&context, parse(arguments)?).await?,
         _ => assess::run(&context, &parse(arguments)?)?,
     };
     case.apply(agent, &Backing::Channel, Some(epoch), command, &mut texts).await?;

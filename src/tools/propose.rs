@@ -41,7 +41,7 @@ pub struct Arguments {
     /// The eligible candidate whose fix this reuses.
     #[schemars(with = "Option<String>", length(max = 24))]
     memory_id: Option<MemoryId>,
-    /// Ids of passages that search_precedent returned on this incident.
+    /// Ids of evidence or passages that were returned on this incident.
     #[serde(default)]
     #[schemars(length(max = 10), inner(length(max = 40)))]
     evidence: Vec<String>,

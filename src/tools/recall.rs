@@ -5,13 +5,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Context;
+use super::{Context, shape};
 use crate::{
     Result,
     error::OrNotFound,
     memory::{self, Assessed},
-    store::{ledger, passages::PassageId},
+    store::{incidents, ledger, passages::PassageId},
     text,
+    workflow::History,
 };
 
 pub const DESCRIPTION: &str = "\
@@ -43,6 +44,14 @@ pub async fn run(&Context { app, db, record, .. }: &Context<'_>) -> Result<Value
         },
     });
     result["first_passage"] = json!(PassageId { memory: found.id(), position: 0 });
+    if let Some(source) = found.incident {
+        // As the reviewer saw it: what was settled later is text that nobody has certified.
+        let board = History::of(db, &incidents::get(db, found.tenant, source).await?)
+            .await?
+            .board_after(certified.seq as usize);
+        result["cause"] =
+            board.iter().find(|claim| claim.is_cause).map_or(json!("It was never settled."), shape::claim);
+    }
     if let Some(lesson) = found.lesson {
         result["fix"] = json!({"action": lesson.fix.action, "params": lesson.fix.params});
         if lesson.fix.action != MANUAL_STEPS {

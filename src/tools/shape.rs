@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::{Code, Result, text};
+use crate::{Code, Result, store::evidence::Evidence, text, workflow::board::Stated};
 
 /// In characters of JSON. Chrome advises no more.
 pub const MAX_RESULT: usize = 1_500;
 /// What is left once the state, epoch and tools have been added.
-pub const ROOM: usize = MAX_RESULT - 190;
+pub const ROOM: usize = MAX_RESULT - 270;
 const SHORTEST_CLIP: usize = 24;
 
 /// As a browser counts it.
@@ -17,6 +17,15 @@ pub fn length(value: &Value) -> usize {
 
 pub fn hundredths(similarity: f32) -> f64 {
     (f64::from(similarity) * 100.0).round() / 100.0
+}
+
+pub fn evidence(found: &Evidence) -> Value {
+    json!({"id": found.id, "source": found.source, "untrusted": found.content.text.value})
+}
+
+/// The least that is ever said of a claim.
+pub fn claim(Stated { claim, statement, falsifying_test, .. }: &Stated) -> Value {
+    json!({"confidence": claim.confidence, "untrusted": {"statement": statement, "falsifying_test": falsifying_test}})
 }
 
 /// How many items a cursor says to skip.
@@ -51,6 +60,12 @@ pub fn fit(mut result: Value) -> Value {
             let Some(longest) = longest_text(&mut result, reach) else { break };
             let characters = longest.chars().count();
             *longest = text::clip(longest, characters.saturating_sub(excess).max(characters / 2).max(SHORTEST_CLIP));
+        }
+    }
+    // Only a summary of very long names gets this far. These can be asked for by themselves.
+    for spare in ["withheld_tools", "actions"] {
+        if let (true, Some(members)) = (length(&result) > MAX_RESULT, result.as_object_mut()) {
+            members.shift_remove(spare);
         }
     }
     result

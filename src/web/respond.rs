@@ -70,6 +70,7 @@ pub fn status(error: &Error) -> StatusCode {
         Error::Refused(
             Refusal::Forbidden(..)
             | Refusal::NotYours(_)
+            | Refusal::ForOperator(_)
             | Refusal::Involved
             | Refusal::ApprovedTwice
             | Refusal::Assertion(_),

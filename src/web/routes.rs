@@ -15,7 +15,8 @@ use super::{
     api, assets,
     guards::{self, Area},
     pages::{
-        account, deliveries, incidents, library, mutes, people, receipts, review, room, sign_in, statements, tokens,
+        account, deliveries, incidents, library, mutes, people, receipts, reports, review, room, sign_in, statements,
+        tokens,
     },
     respond,
 };
@@ -47,6 +48,10 @@ pub fn routes() -> Routes {
         .get("/incidents/{id}/live", room::live::stream)
         .post("/incidents/{id}/registrations", room::live::note_registrations)
         .post("/incidents/{id}/commands/{command}", room::commands::give)
+        .post("/incidents/{id}/evidence/{collection}", room::investigation::collect)
+        .get("/incidents/{id}/timeline", reports::show_timeline)
+        .get("/incidents/{id}/postmortem.md", reports::postmortem)
+        .get("/incidents/{id}/change-record.md", reports::change_record)
         .get("/mutes", mutes::list)
         .post("/mutes", mutes::set)
         .get("/deliveries", deliveries::list)

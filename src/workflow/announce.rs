@@ -1,8 +1,11 @@
 //! Words a notice, and queues it for each channel that should get it.
 
-use authority::{Attempt, Severity, State};
+use authority::{
+    Attempt, Severity, State,
+    update::{Audience, Update},
+};
 
-use super::{Case, FLAPPING_WITHIN};
+use super::{Case, FLAPPING_WITHIN, Texts};
 use crate::{
     Result,
     notice::{Notice, Occasion},
@@ -12,22 +15,32 @@ use crate::{
 };
 
 pub async fn announce(case: &Case<'_>, occasion: Occasion) -> Result<()> {
-    queue(case, occasion, None).await
+    queue(case, &notice(case, occasion), None).await
 }
 
 /// For an incident that opened as a warning and has become critical, say.
 pub(super) async fn announce_worsening(case: &Case<'_>, was: Severity) -> Result<()> {
-    queue(case, Occasion::Opened, Some(was)).await
+    queue(case, &notice(case, Occasion::Opened), Some(was)).await
 }
 
-async fn queue(case: &Case<'_>, occasion: Occasion, was: Option<Severity>) -> Result<()> {
+/// It holds what the operator signed, and neither the incident's title nor anything else from inside.
+pub(super) async fn send_update(case: &Case<'_>, update: &Update, texts: &Texts) -> Result<()> {
+    let mut notice = notice(case, Occasion::Update);
+    notice.headline = format!("{}: {}", notice.service, update.status);
+    (notice.audience, notice.detail) = (update.audience, texts.open(&update.text).into());
+    if update.audience == Audience::Customers {
+        notice.link.clear();
+    }
+    queue(case, &notice, None).await
+}
+
+async fn queue(case: &Case<'_>, notice: &Notice, was: Option<Severity>) -> Result<()> {
     let Case { app, tx, record, now } = case;
     if app.settings.notify.is_empty() {
         return Ok(());
     }
-    let notice = notice(case, occasion);
     let owners = app.catalog(tx, record.tenant()).await?.service(&notice.service).owners;
-    for channel in app.settings.route(&tenants::name(tx, record.tenant()).await?, &owners, &notice, was) {
+    for channel in app.settings.route(&tenants::name(tx, record.tenant()).await?, &owners, notice, was) {
         let id = format!("msg_{}", hex::encode(random::bytes::<12>()));
         case.enqueue(&Job::Notify { channel: channel.into(), id, notice: notice.clone() }, *now).await?;
     }
@@ -73,6 +86,7 @@ fn notice(case: &Case, occasion: Occasion) -> Notice {
         Occasion::ReviewWanted => {
             ("Review wanted".into(), "A fix worked. Someone who took no part decides whether it may be reused.".into())
         }
+        Occasion::Update => Default::default(),
         Occasion::Settled => ("Settled".into(), "It has recovered or been closed.".to_owned()),
     };
     let link = match (occasion, incident.memories.last()) {
@@ -85,6 +99,7 @@ fn notice(case: &Case, occasion: Occasion) -> Notice {
     let (service, severity) = (record.signature.service.clone(), record.severity);
     Notice {
         occasion,
+        audience: Audience::Internal,
         incident: incident.id,
         headline: format!("{heading}: {service}: {}", record.title),
         service,

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use authority::{
-    Capabilities, Command, Entry, Epoch, Event, Incident, IncidentId, Severity, TenantId, Timestamp, capabilities,
-    command, decide, verdict::AlertSummary,
+    Capabilities, Command, Entry, Epoch, Event, Incident, IncidentId, Severity, TenantId, Timestamp, Tool,
+    capabilities, command, decide, verdict::AlertSummary,
 };
 
 use super::{Backing, Principal, Texts, consequences};
@@ -127,4 +127,9 @@ impl<'a> Case<'a> {
 /// The tools on offer. Pages show this, and every call is checked against it.
 pub async fn offer(db: &Db, record: &Record, now: Timestamp) -> Result<Capabilities> {
     Ok(capabilities(&record.incident, memory::recall(db, record, now).await?.is_some()))
+}
+
+/// The same offer, for a communications token if `only_communicates`.
+pub fn within_scope(offer: Capabilities, only_communicates: bool) -> Capabilities {
+    if only_communicates { offer.limited_to(&[Tool::Inspect, Tool::Draft]) } else { offer }
 }

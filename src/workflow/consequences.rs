@@ -6,7 +6,7 @@ use super::{Case, FLAPPING_AT, Texts, announce, cooldown, lessons, reviewing};
 use crate::{
     Code, Result,
     notice::Occasion,
-    store::{alerts, incidents, jobs::Job, signatures},
+    store::{alerts, drafts, incidents, jobs::Job, signatures},
 };
 
 pub async fn follow(
@@ -32,6 +32,17 @@ pub async fn follow(
         Command::Assess { classification, .. } => lessons::keep(case, before, Some(*classification)).await?,
         Command::TimeOut { .. } => lessons::keep(case, before, None).await?,
         Command::Close { merged_into: Some(survivor), .. } => merge(case, *survivor).await?,
+        Command::Triage(triage) | Command::OverruleTriage(triage) => {
+            let was = case.record.severity;
+            case.record.severity = triage.severity.unwrap_or(was);
+            if case.record.severity > was {
+                announce::announce_worsening(case, was).await?;
+            }
+        }
+        Command::SendUpdate(update) => {
+            drafts::discard(case.tx, tenant, incident, update.audience).await?;
+            announce::send_update(case, update, texts).await?;
+        }
         Command::Review(ruling) => {
             let memory = case.incident().memories.iter().find(|memory| memory.id == ruling.memory);
             reviewing::store(case.tx, memory.expect("the rules found it"), ruling, event, texts).await?;

@@ -6,10 +6,12 @@
 //! through [`intake`], and the application through `jobs`.
 
 mod announce;
+pub mod board;
 mod case;
 pub mod cataloguing;
 mod consequences;
 mod cooldown;
+pub mod evidence;
 mod history;
 pub mod intake;
 mod lessons;
@@ -19,9 +21,10 @@ pub mod proposing;
 pub mod reviewing;
 pub mod roster;
 mod texts;
+pub mod triaging;
 
 pub use announce::announce;
-pub use case::{Case, FLAPPING_AT, FLAPPING_WITHIN, Opening, offer};
+pub use case::{Case, FLAPPING_AT, FLAPPING_WITHIN, Opening, offer, within_scope};
 pub use history::{History, Past};
 pub use principal::{Backing, Principal};
 pub use texts::Texts;

@@ -1,7 +1,8 @@
 //! Who is asking, as their credential and the route establish it. Never as they say.
 
 use authority::{
-    Actor, Assurance, Channel, Epoch, PersonId, Request, Role, TenantId, Timestamp, TokenId, statement::Signature,
+    Actor, Assurance, Channel, Epoch, PersonId, Request, Role, TenantId, Timestamp, TokenId, roster::TokenScope,
+    statement::Signature,
 };
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,8 @@ pub struct Principal {
     pub person: Option<PersonId>,
     pub name: String,
     pub token: Option<(TokenId, String)>,
+    /// An agent that may read released facts and draft updates, and nothing else.
+    pub only_communicates: bool,
 }
 
 /// What stands behind a request.
@@ -29,7 +32,15 @@ pub enum Backing {
 
 impl Principal {
     pub fn person(person: &Person, role: Role, channel: Channel) -> Self {
-        Self { tenant: person.tenant, role, channel, person: Some(person.id), name: person.name.clone(), token: None }
+        Self {
+            tenant: person.tenant,
+            role,
+            channel,
+            person: Some(person.id),
+            name: person.name.clone(),
+            token: None,
+            only_communicates: false,
+        }
     }
 
     pub fn agent(token: &Token, channel: Channel) -> Self {
@@ -41,6 +52,7 @@ impl Principal {
             person: Some(token.owner),
             name,
             token: Some(credential),
+            only_communicates: token.scope == TokenScope::Communications,
         }
     }
 
@@ -62,6 +74,7 @@ impl Principal {
             person: None,
             name: "Countersign".into(),
             token: None,
+            only_communicates: false,
         }
     }
 

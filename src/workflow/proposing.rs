@@ -6,12 +6,12 @@ use authority::{
     verdict::{Check, Recovery},
 };
 
-use super::{Case, Texts, cooldown};
+use super::{Case, Texts, cooldown, evidence};
 use crate::{
     App, Code, Result,
     catalog::{Action, Bindings, Catalog, Parameter},
     memory,
-    store::{Db, alerts, incidents::Record, ledger, memories, passages, signatures},
+    store::{Db, alerts, incidents::Record, ledger, signatures},
     text,
 };
 
@@ -58,7 +58,7 @@ pub async fn proposal(app: &App, db: &Db, record: &Record, mut draft: Draft, tex
     };
     cooldown::check(db, &catalog, record, &fix, now).await?;
     for id in &draft.evidence {
-        check_evidence(db, record, id, now).await?;
+        evidence::cite(db, record, id, now, &mut Texts::default()).await?;
     }
 
     Ok(Command::Propose(Box::new(Proposal {
@@ -195,20 +195,6 @@ async fn cite(db: &Db, record: &Record, id: MemoryId, now: Timestamp) -> Result<
     let certified_in = cited.record.certified_in.unwrap_or_default();
     let (event, object) = ledger::get(db, record.tenant(), cited.record.incident, certified_in).await?.parse()?;
     Ok((Citation { event, object }, cited.record.lesson.and_then(|lesson| lesson.steps)))
-}
-
-async fn check_evidence(db: &Db, record: &Record, id: &str, now: Timestamp) -> Result<()> {
-    let stands = match id.parse() {
-        Ok(passage) if passages::was_served(db, record.tenant(), record.id(), passage).await? => {
-            memory::is_searchable(&memories::get(db, record.tenant(), passage.memory).await?, now)
-        }
-        _ => false,
-    };
-    Code::UnknownEvidence.unless(
-        stands,
-        "Evidence must be passage ids that search_precedent returned on this \
-        incident, from memories that are still certified.",
-    )
 }
 
 /// Voids a proposal that has not been sent yet if the catalogue has changed under it, and says whether it did.

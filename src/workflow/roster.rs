@@ -107,7 +107,8 @@ impl Effects<'_> {
             &Change::TokenIssued { token, ref name, scope, owner, expires_at } => {
                 let holder = people::get(tx, tenant, owner).await?;
                 Code::Invalid.unless(!holder.disabled, "A token's owner cannot be someone who is disabled.")?;
-                let may_host = scope != TokenScope::Agent || holder.holds(Role::Operator);
+                let may_host =
+                    !matches!(scope, TokenScope::Agent | TokenScope::Communications) || holder.holds(Role::Operator);
                 Code::Invalid
                     .unless(may_host, "An agent's token must be owned by an operator, who counts as its host.")?;
                 let value = format!("cs_{scope}_{}", random::secret());

@@ -11,8 +11,12 @@ use crate::{random, text};
 pub struct Texts(BTreeMap<Sealed, Disclosure>);
 
 impl Texts {
+    pub fn salted(value: &str) -> Disclosure {
+        Disclosure { salt: Bytes::of(random::bytes::<16>()), value: text::storable(value) }
+    }
+
     pub fn seal(&mut self, value: impl AsRef<str>) -> Sealed {
-        let disclosure = Disclosure { salt: Bytes::of(random::bytes::<16>()), value: text::storable(value.as_ref()) };
+        let disclosure = Self::salted(value.as_ref());
         let sealed = disclosure.commitment();
         self.0.insert(sealed, disclosure);
         sealed

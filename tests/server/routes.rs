@@ -8,25 +8,28 @@ use serde_json::json;
 use crate::support::{self, Caller, Site};
 
 /// Who gets in. A letter for each credential: `o`perator, `r`eviewer, `a`uditor and ad`m`inistrator
-/// in the main area, the same in capitals in the review area, and the tokens of an a`g`ent, an
-/// `i`ntake and an audi`t`or.
+/// in the main area, the same in capitals in the review area, and the tokens of an a`g`ent, a
+/// `c`ommunicator, an `i`ntake and an audi`t`or.
 const ANYONE: &str = "*";
 const PEOPLE: &str = "oram";
 const READERS: &str = "oramgt";
+const LISTERS: &str = "oramgct";
 
 #[rustfmt::skip]
 const TABLE: &[(&str, &str)] = &[
     ("GET /healthz", ANYONE), ("GET /readyz", ANYONE), ("GET /static/{name}", ANYONE), ("GET /", ANYONE),
     ("POST /api/v1/intake/alertmanager", "i"), ("POST /api/v1/intake/grafana", "i"),
     ("POST /v2/enqueue", "i"), ("POST /v2/change/enqueue", "i"),
-    ("GET /api/v1/incidents", READERS), ("GET /api/v1/incidents/{id}/capabilities", READERS),
-    ("POST /api/v1/incidents/{id}/tools/{name}", "og"),
+    ("GET /api/v1/incidents", LISTERS), ("GET /api/v1/incidents/{id}/capabilities", LISTERS),
+    ("POST /api/v1/incidents/{id}/tools/{name}", "ogc"),
     ("GET /api/v1/incidents/{id}/receipt.zip", READERS), ("GET /api/v1/receipts/{number}/receipt.zip", READERS),
     ("GET /api/v1/trust.json", READERS),
 
     ("GET /incidents", PEOPLE), ("POST /incidents", "o"), ("POST /incidents/close", "o"),
     ("GET /incidents/{id}", PEOPLE), ("GET /incidents/{id}/live", PEOPLE),
     ("POST /incidents/{id}/registrations", "o"), ("POST /incidents/{id}/commands/{command}", "o"),
+    ("POST /incidents/{id}/evidence/{collection}", "o"), ("GET /incidents/{id}/timeline", PEOPLE),
+    ("GET /incidents/{id}/postmortem.md", PEOPLE), ("GET /incidents/{id}/change-record.md", PEOPLE),
     ("GET /mutes", PEOPLE), ("POST /mutes", "o"),
     ("GET /deliveries", PEOPLE), ("POST /deliveries/{job}/retry", "o"),
     ("GET /memory", PEOPLE), ("POST /memory", "o"), ("GET /memory/{memory}", PEOPLE),
@@ -55,6 +58,7 @@ const TABLE: &[(&str, &str)] = &[
 async fn credentials(site: &Site) -> Vec<(char, Caller)> {
     let mut all = vec![('-', Caller::anonymous(&site.app)), ('g', site.agent.clone()), ('i', site.intake.clone())];
     all.push(('t', support::token(&site.app, &site.operator, TokenScope::Auditor).await));
+    all.push(('c', support::token(&site.app, &site.operator, TokenScope::Communications).await));
     for (letter, role) in
         [('o', Role::Operator), ('r', Role::Reviewer), ('a', Role::Auditor), ('m', Role::Administrator)]
     {
@@ -96,6 +100,7 @@ async fn try_route(caller: &Caller, route: &str, placeholders: &[(&str, String)]
     let fixed = [
         ("{name}", "inspect_incident"),
         ("{command}", "claim"),
+        ("{collection}", "changes"),
         ("{change}", "enable"),
         ("{nonce}", "x"),
         ("{secret}", "x"),
@@ -156,7 +161,7 @@ async fn nothing_of_another_tenants_can_be_named_or_listed() {
             assert!(theirs[..4].iter().all(|(_, id)| !reply.text().contains(id)), "{route} for {letter}");
         }
     }
-    assert_eq!(named, 40);
+    assert_eq!(named, 55);
 }
 
 #[tokio::test]

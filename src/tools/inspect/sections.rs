@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Result,
-    catalog::{Bindings, Offer},
+    catalog::{NamedQuery, Offer},
     store::{alerts, signatures},
     text,
     tools::{Context, shape},
@@ -53,20 +53,19 @@ pub async fn actions(&Context { app, db, record, .. }: &Context<'_>, position: u
 }
 
 pub async fn queries(&Context { app, db, record, .. }: &Context<'_>, position: usize) -> Result<Value> {
-    let service = app.catalog(db, record.tenant()).await?.service(&record.signature.service);
-    let (bindings, recovery) = (Bindings::of(&record.signature), service.recovery.without_checks());
-    let checks = service.checks_for(&record.signature.alert).map(|(name, check)| {
-        let (comparison, threshold) = check.bound();
-        json!({
-            "name": name, "passes": format!("{comparison} {threshold}"),
-            "untrusted": {"query": bindings.promql(&check.query).ok()},
-        })
-    });
-    let about = json!({
-        "about": "These judge a fix. With none, it has worked if the alerts resolve and stay resolved.",
-        "settle_seconds": recovery.settle_seconds, "window_seconds": recovery.window_seconds,
-    });
-    Ok(shape::page(about, "queries", position, checks.skip(position)))
+    let (catalog, signatures) =
+        (app.catalog(db, record.tenant()).await?, signatures::of_incident(db, record.tenant(), record.id()).await?);
+    let service = catalog.service(&record.signature.service);
+    let shown = |query: NamedQuery| {
+        let mut shown = json!({"name": query.name, "description": text::clip(query.description, 200)});
+        if let Some((_, check)) = service.checks_for(&record.signature.alert).find(|(name, _)| **name == query.name) {
+            let (comparison, threshold) = check.bound();
+            shown["judges_a_fix"] = json!(format!("{comparison} {threshold}"));
+        }
+        shown
+    };
+    let about = json!({"about": "Run these with query_telemetry. If none judges a fix, the alerts do, by resolving."});
+    Ok(shape::page(about, "queries", position, catalog.queries(&signatures).into_iter().skip(position).map(shown)))
 }
 
 /// Newest first.

@@ -10,7 +10,7 @@ use crate::{
     memory::{self, Candidate},
     store::{alerts, incidents::Record, signatures},
     tools::{Context, shape},
-    workflow::History,
+    workflow::{FLAPPING_AT, History},
 };
 
 /// Characters of action names. The `actions` section has the rest.
@@ -65,8 +65,12 @@ pub async fn summary(&Context { app, db, record, offer }: &Context<'_>) -> Resul
         result["actions"] = json!(names);
         result["candidates"] = memory::candidates(app, db, record).await?.iter().map(candidate).collect();
     }
-    result["withheld_tools"] =
-        json!(offer.withheld_tools.iter().map(|tool| (tool.tool, tool.reason)).collect::<BTreeMap<_, _>>());
+    if record.flaps >= FLAPPING_AT {
+        result["came_and_went_lately"] = json!(record.flaps);
+    }
+    let mut withheld = BTreeMap::<_, Vec<_>>::new();
+    offer.withheld_tools.iter().for_each(|tool| withheld.entry(tool.reason).or_default().push(tool.tool));
+    result["withheld_tools"] = withheld.into_iter().map(|(why, tools)| json!({"tools": tools, "why": why})).collect();
     Ok(result)
 }
 

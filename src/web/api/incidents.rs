@@ -18,7 +18,7 @@ use crate::{
         guards::{Agent, Reader},
         respond,
     },
-    workflow::offer,
+    workflow::{offer, within_scope},
 };
 
 const MAX_ARGUMENTS: usize = 64 * KIB;
@@ -55,7 +55,8 @@ pub async fn capabilities(
     Path(id): Path<IncidentId>,
 ) -> Result<Json<Capabilities>> {
     let db = app.database.connect().await?;
-    offer(&db, &incidents::get(&db, reader.tenant, id).await?, app.clock.now()).await.map(Json)
+    let offer = offer(&db, &incidents::get(&db, reader.tenant, id).await?, app.clock.now()).await?;
+    Ok(Json(within_scope(offer, reader.only_communicates())))
 }
 
 pub async fn call_tool(

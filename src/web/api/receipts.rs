@@ -1,6 +1,6 @@
 //! Receipt bundles and the trust file.
 
-use authority::{IncidentId, TenantId};
+use authority::{IncidentId, TenantId, roster::TokenScope};
 use axum::{
     Json,
     extract::State,
@@ -13,17 +13,24 @@ use crate::{
     App, Code, Result,
     receipts::{self, Edition, keys},
     store::{self, Db, incidents, receipts::Receipt},
-    web::{Fields, Path, guards::Reader},
+    web::{
+        Fields, Path,
+        guards::{Reader, ReceiptReader},
+    },
 };
 
 /// An agent gets the redacted bundle: the full one holds text that no reviewer has certified.
 fn edition(reader: &Reader, query: &Fields) -> Result<Edition> {
-    Ok(if reader.is_agent || query.optional("redacted")? == Some(true) { Edition::Redacted } else { Edition::Full })
+    Ok(if reader.scope == Some(TokenScope::Agent) || query.optional("redacted")? == Some(true) {
+        Edition::Redacted
+    } else {
+        Edition::Full
+    })
 }
 
 pub async fn of_incident(
     State(app): State<App>,
-    reader: Reader,
+    ReceiptReader(reader): ReceiptReader,
     Path(id): Path<IncidentId>,
     query: Fields,
 ) -> Result<Response> {
@@ -49,7 +56,7 @@ pub async fn latest(db: &Db, tenant: TenantId, id: IncidentId, edition: Edition)
 
 pub async fn by_number(
     State(app): State<App>,
-    reader: Reader,
+    ReceiptReader(reader): ReceiptReader,
     Path(number): Path<i32>,
     query: Fields,
 ) -> Result<Response> {
@@ -63,7 +70,7 @@ async fn download(db: &Db, receipt: &Receipt, edition: Edition) -> Result<Respon
     Ok((headers, receipts::zip(db, receipt, edition).await?).into_response())
 }
 
-pub async fn trust_file(State(app): State<App>, reader: Reader) -> Result<Response> {
+pub async fn trust_file(State(app): State<App>, ReceiptReader(reader): ReceiptReader) -> Result<Response> {
     let headers = [
         (header::CONTENT_TYPE, "application/json"),
         (header::CONTENT_DISPOSITION, "attachment; filename=\"trust.json\""),

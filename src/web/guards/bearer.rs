@@ -32,7 +32,10 @@ impl FromRequestParts<App> for Agent {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         Ok(Self(match presented(parts) {
-            Some(hash) => Principal::agent(&identity::token(app, hash, &[TokenScope::Agent]).await?, Channel::Http),
+            Some(hash) => Principal::agent(
+                &identity::token(app, hash, &[TokenScope::Agent, TokenScope::Communications]).await?,
+                Channel::Http,
+            ),
             None => Principal::person(
                 &Operator::from_request_parts(parts, app).await?.visitor.person,
                 Role::Agent,
@@ -45,7 +48,27 @@ impl FromRequestParts<App> for Agent {
 /// A person, an agent or an auditor's program.
 pub struct Reader {
     pub tenant: TenantId,
-    pub is_agent: bool,
+    /// `None` for a person.
+    pub scope: Option<TokenScope>,
+}
+
+impl Reader {
+    pub fn only_communicates(&self) -> bool {
+        self.scope == Some(TokenScope::Communications)
+    }
+}
+
+/// A reader who may have receipts. Even a redacted one shows the board's shape, so a communications token may not.
+pub struct ReceiptReader(pub Reader);
+
+impl FromRequestParts<App> for ReceiptReader {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let reader = Reader::from_request_parts(parts, app).await?;
+        Code::Forbidden.unless(!reader.only_communicates(), "A communications token cannot read receipts.")?;
+        Ok(Self(reader))
+    }
 }
 
 impl FromRequestParts<App> for Reader {
@@ -53,10 +76,11 @@ impl FromRequestParts<App> for Reader {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         let Some(hash) = presented(parts) else {
-            return Ok(Self { tenant: Visitor::from_request_parts(parts, app).await?.person.tenant, is_agent: false });
+            return Ok(Self { tenant: Visitor::from_request_parts(parts, app).await?.person.tenant, scope: None });
         };
-        let token = identity::token(app, hash, &[TokenScope::Agent, TokenScope::Auditor]).await?;
-        Ok(Self { tenant: token.tenant, is_agent: token.scope == TokenScope::Agent })
+        let token =
+            identity::token(app, hash, &[TokenScope::Agent, TokenScope::Communications, TokenScope::Auditor]).await?;
+        Ok(Self { tenant: token.tenant, scope: Some(token.scope) })
     }
 }
 

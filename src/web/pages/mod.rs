@@ -7,6 +7,7 @@ pub mod library;
 pub mod mutes;
 pub mod people;
 pub mod receipts;
+pub mod reports;
 pub mod review;
 pub mod room;
 pub mod sign_in;

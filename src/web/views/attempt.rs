@@ -42,6 +42,8 @@ pub struct Terms {
     pub approved_by: Vec<String>,
     pub cites: Option<MemoryId>,
     pub evidence: Vec<PassageId>,
+    /// How many of its citations are the incident's own evidence.
+    pub own_evidence: usize,
 }
 
 /// Someone's own words, set apart as theirs.
@@ -76,6 +78,7 @@ impl AttemptView {
             approvers: proposal.approvers,
             approved_by: approvals.map(|(event, _)| name(&event.actor)).collect(),
             cites: proposal.memory.as_ref().map(|citation| citation.object.memory),
+            own_evidence: proposal.evidence.iter().filter(|id| id.parse::<PassageId>().is_err()).count(),
             evidence: proposal.evidence.iter().filter_map(|id| id.parse().ok()).collect(),
         });
         let request = proposal.and_then(|proposal| match &proposal.execution {
@@ -127,6 +130,11 @@ impl AttemptView {
 
     pub fn is_outside_catalog(&self) -> bool {
         self.fix.action == authority::proposal::MANUAL_STEPS
+    }
+
+    /// Fully approved, or attested afterwards.
+    pub fn was_sanctioned(&self) -> bool {
+        self.terms.as_ref().is_none_or(|terms| terms.approved_by.len() == terms.approvers as usize)
     }
 
     pub fn needs_two(&self) -> bool {

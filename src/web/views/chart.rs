@@ -1,6 +1,6 @@
 //! Small charts, as coordinates for SVG that the templates draw.
 
-use std::{fmt::Write, time::Duration};
+use std::time::Duration;
 
 use authority::{
     Timestamp,
@@ -31,26 +31,43 @@ fn values(samples: &Samples) -> impl Iterator<Item = Option<f64>> {
     samples.iter().map(|sample| number(sample.as_deref()?))
 }
 
+/// Heights for values, from zero or below up to the largest.
+fn scale(all: impl Iterator<Item = f64>) -> impl Fn(f64) -> f64 {
+    let (low, high) = all.fold((0.0_f64, 0.0_f64), |(low, high), value| (low.min(value), high.max(value)));
+    move |value| BOTTOM - (value - low) / (high - low).max(f64::MIN_POSITIVE) * (BOTTOM - TOP)
+}
+
+/// A gap stays a gap, and a lone sample becomes a dot.
+fn path(samples: &Samples, left: f64, width: f64, y: &impl Fn(f64) -> f64) -> String {
+    let (mut path, mut is_drawing) = (String::new(), false);
+    for (position, value) in values(samples).enumerate() {
+        let (x, pen) =
+            (left + width * position as f64 / (samples.len() - 1).max(1) as f64, if is_drawing { 'L' } else { 'M' });
+        path.extend(value.map(|value| format!("{pen}{x:.1} {:.1}h0", y(value))));
+        is_drawing = value.is_some();
+    }
+    path
+}
+
+/// Series across the whole of the same view box, with nothing to judge them by.
+pub struct Trace {
+    pub paths: Vec<String>,
+}
+
+impl Trace {
+    pub fn of(series: &[Samples]) -> Self {
+        let y = scale(series.iter().flat_map(values).flatten());
+        Self { paths: series.iter().map(|samples| path(samples, BEFORE, AFTER + HALF, &y)).collect() }
+    }
+}
+
 impl Chart {
     pub fn of(check: &Check, reading: &Reading) -> Self {
-        let all =
-            reading.series.iter().flat_map(|series| values(&series.baseline).chain(values(&series.window))).flatten();
-        let (low, high) = all
-            .chain([check.threshold.value()])
-            .fold((0.0_f64, 0.0_f64), |(low, high), value| (low.min(value), high.max(value)));
-        let y = |value: f64| BOTTOM - (value - low) / (high - low).max(f64::MIN_POSITIVE) * (BOTTOM - TOP);
-
+        let all = reading.series.iter().flat_map(|series| values(&series.baseline).chain(values(&series.window)));
+        let y = scale(all.flatten().chain([check.threshold.value()]));
         let line = |left: f64, samples: &Samples| {
-            let (mut path, mut is_drawing) = (String::new(), false);
-            for (position, value) in values(samples).enumerate() {
-                let x = left + HALF * position as f64 / (samples.len() - 1).max(1) as f64;
-                // A gap stays a gap, and a lone sample becomes a dot.
-                let _ = value.map_or(Ok(()), |value| {
-                    write!(path, "{}{x:.1} {:.1}h0", if is_drawing { 'L' } else { 'M' }, y(value))
-                });
-                is_drawing = value.is_some();
-            }
-            (if samples.iter().any(|sample| check.judge(sample) == Some(false)) { "bad" } else { "good" }, path)
+            let fails = samples.iter().any(|sample| check.judge(sample) == Some(false));
+            (if fails { "bad" } else { "good" }, path(samples, left, HALF, &y))
         };
         let last = |half: fn(&authority::verdict::Series) -> &Samples| {
             let mut ends: Vec<_> =

@@ -17,7 +17,7 @@ use crate::{
         people, receipts,
     },
     text,
-    workflow::{History, Texts},
+    workflow::{History, Texts, board::Stated},
 };
 
 pub struct MemoryRow {
@@ -75,6 +75,8 @@ impl MemoryRow {
 pub struct MemoryPage {
     pub row: MemoryRow,
     pub attempt: Option<AttemptView>,
+    /// Of its incident, if one was settled.
+    pub cause: Option<Stated>,
     pub passages: Vec<Passage>,
     pub involved: String,
     /// Each ruling so far, in a sentence.
@@ -88,7 +90,7 @@ pub struct MemoryPage {
 impl MemoryPage {
     pub async fn load(db: &Db, viewer: &people::Person, id: MemoryId) -> Result<Self> {
         let (tenant, record) = (viewer.tenant, memories::get(db, viewer.tenant, id).await?);
-        let (mut attempt, mut passages, mut has_receipt) = (None, Vec::new(), false);
+        let (mut attempt, mut cause, mut passages, mut has_receipt) = (None, None, Vec::new(), false);
         let rulings = match record.incident {
             Some(incident) => {
                 let history = History::of(db, &incidents::get(db, tenant, incident).await?).await?;
@@ -97,6 +99,7 @@ impl MemoryPage {
                     .iter()
                     .map(|past| AttemptView::of(&history, past))
                     .find(|attempt| attempt.memory == Some(id));
+                cause = history.board().into_iter().find(|claim| claim.is_cause);
                 has_receipt = receipts::latest_of(db, tenant, incident).await?.is_some();
                 let is_about_it = |step: &&(Event, _)| matches!(&step.1, Command::Review(it) if it.memory == id);
                 history.steps.iter().filter(is_about_it).map(|step| (step.0.at, history.describe(step))).collect()
@@ -126,6 +129,7 @@ impl MemoryPage {
                 record,
             },
             attempt,
+            cause,
             passages,
             rulings,
             later,

@@ -2,7 +2,9 @@
 
 mod attempt;
 mod chart;
+mod investigation;
 mod memory;
+mod timeline;
 pub mod words;
 
 use std::borrow::Borrow;
@@ -12,7 +14,9 @@ pub use attempt::AttemptView;
 use authority::{Role, Timestamp};
 use axum::response::Html;
 pub use chart::Sparkline;
+pub use investigation::Investigation;
 pub use memory::{MemoryPage, MemoryRow};
+pub use timeline::{Moment, timeline};
 
 use super::guards::{Area, Visitor};
 use crate::{App, Result, store::people::Person, text};

@@ -5,6 +5,7 @@ use std::borrow::Borrow;
 use askama::filters::Safe;
 use authority::{
     Severity, State, Verdict,
+    board::{Confidence, Source},
     eligibility::Code,
     memory::{Lifecycle, Outcome},
     proposal::Risk,
@@ -94,6 +95,30 @@ impl Worded for Lifecycle {
             Self::Revoked => ("bad", "Revoked"),
             Self::Superseded => ("plain", "Superseded"),
             Self::Expired => ("plain", "Expired"),
+        }
+    }
+}
+
+impl Worded for Confidence {
+    fn words(&self) -> (&'static str, &'static str) {
+        match self {
+            Self::Speculative => ("plain", "Speculative"),
+            Self::Plausible => ("plain", "Plausible"),
+            Self::Likely => ("warn", "Likely"),
+            Self::Supported => ("busy", "Supported"),
+            Self::Confirmed => ("good", "Confirmed"),
+        }
+    }
+}
+
+impl Worded for Source {
+    fn words(&self) -> (&'static str, &'static str) {
+        match self {
+            Self::Telemetry => ("busy", "Telemetry"),
+            Self::Change => ("busy", "Change"),
+            Self::Note => ("plain", "A person’s note"),
+            Self::Excerpt => ("agent", "An agent’s excerpt, unchecked"),
+            Self::Precedent => ("plain", "Precedent"),
         }
     }
 }

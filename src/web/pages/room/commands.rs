@@ -9,15 +9,18 @@ use authority::{
 use axum::extract::State;
 use serde::Deserialize;
 
+use super::investigation;
 use crate::{
     App, Code, Result, memory, random,
     store::{
         Db, alerts,
         incidents::{self, Record},
+        tenants,
     },
     web::{Answer, Fields, Path, guards::Operator, pages::MAX_REASON},
     workflow::{
         Texts,
+        board::MAX_SENTENCE,
         orders::{Order, Orders},
         proposing::{self, Draft, MAX_STEPS},
     },
@@ -40,6 +43,12 @@ pub enum Name {
     Close,
     TakeTools,
     ReturnTools,
+    Triage,
+    Hypothesis,
+    Dismiss,
+    SettleCause,
+    ReleaseFact,
+    SendUpdate,
 }
 
 pub async fn give(
@@ -55,6 +64,14 @@ pub async fn give(
 
     let mut orders = Orders::then(format!("/incidents/{id}"));
     let command = read(&app, &db, &record, name, &form, &mut orders.texts).await?;
+    if let Command::SendUpdate(update) = &command
+        && !app.settings.has_channel_for(&tenants::name(&db, record.tenant()).await?, update.audience)
+    {
+        orders.notice = Some(format!(
+            "It is on the record, but no channel carries updates to {}. Pass it on yourself.",
+            update.audience
+        ));
+    }
     drop(db);
     operator.submit(&app, orders.with(Order::Incident { id, epoch, command })).await
 }
@@ -72,6 +89,18 @@ async fn read(app: &App, db: &Db, record: &Record, name: Name, form: &Fields, te
         Name::Abandon => {
             Command::Abandon { attempt: attempt()?, reason: texts.seal(form.required_text("reason", MAX_REASON)?) }
         }
+        Name::Triage => investigation::triage(app, db, record, form, texts).await?,
+        Name::Hypothesis => investigation::hypothesis(app, db, record, form, texts).await?,
+        Name::Dismiss => Command::Dismiss {
+            claim: form.required("claim")?,
+            revision: form.required("revision")?,
+            reason: texts.seal(form.required_text("reason", MAX_REASON)?),
+        },
+        Name::SettleCause => {
+            Command::SettleCause { claim: form.required("claim")?, revision: form.required("revision")? }
+        }
+        Name::ReleaseFact => Command::ReleaseFact { fact: texts.seal(form.required_text("fact", MAX_SENTENCE)?) },
+        Name::SendUpdate => investigation::update(form, texts)?,
         Name::Assess => Command::Assess {
             observation: form.required("observation")?,
             classification: form.required("classification")?,

@@ -1,6 +1,7 @@
 //! The room: one incident, for someone who was asleep a minute ago.
 
 pub mod commands;
+pub mod investigation;
 pub mod live;
 mod rail;
 
@@ -14,12 +15,11 @@ use axum::{extract::State, response::IntoResponse};
 use self::rail::Entry;
 use crate::{
     App, Result,
-    catalog::{Offer, Parameter, Service},
+    catalog::{NamedQuery, Offer, Parameter, Service},
     memory::{self, Candidate},
     store::{
         activity::{self, Activity},
         alerts::{self, Alert},
-        change_events::{self, ChangeEvent},
         incidents::{self, Record},
         memories, people,
         receipts::{self, Receipt},
@@ -27,10 +27,10 @@ use crate::{
     },
     text, tools,
     web::{
-        Path,
+        Fields, Path,
         guards::{ALLOW_TOOLS, Visitor},
         views::{
-            AttemptView, Page, render,
+            AttemptView, Investigation, Page, render,
             words::{self, Worded},
         },
     },
@@ -60,7 +60,8 @@ struct Room<'a> {
     actions: Vec<Offer<'a>>,
     counts: AlertSummary,
     alerts: Vec<Alert>,
-    changes: Vec<ChangeEvent>,
+    investigation: Investigation,
+    queries: Vec<NamedQuery<'a>>,
     rail: Vec<Entry>,
     last_call: Option<Activity>,
     claimed_by: Option<String>,
@@ -73,7 +74,12 @@ struct Room<'a> {
     origin_trial_token: Option<&'a str>,
 }
 
-pub async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<IncidentId>) -> Result<impl IntoResponse> {
+pub async fn show(
+    State(app): State<App>,
+    visitor: Visitor,
+    Path(id): Path<IncidentId>,
+    query: Fields,
+) -> Result<impl IntoResponse> {
     let (db, tenant, now) = (app.database.connect().await?, visitor.person.tenant, app.clock.now());
     let record = incidents::get(&db, tenant, id).await?;
     let (history, activity) = (History::of(&db, &record).await?, activity::recent(&db, tenant, id).await?);
@@ -99,7 +105,8 @@ pub async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<Incid
         actions: catalog.offers(&signatures),
         counts: alerts::summary(&db, tenant, id, now).await?,
         alerts: alerts::page(&db, tenant, id, 0, ALERTS_SHOWN, now).await?,
-        changes: change_events::near(&db, tenant, &catalog.blast_radius(&signatures), record.opened_at).await?,
+        investigation: Investigation::load(&app, &db, &record, &history, query.optional("revise")?).await?,
+        queries: catalog.queries(&signatures),
         last_call: activity
             .iter()
             .find(|entry| matches!(entry.kind, activity::Kind::Call | activity::Kind::Refusal))

@@ -1,0 +1,11 @@
+// The tools that are on offer at each turn, in alphabetical order.
+
+const reading = ["inspect_incident", "list_changes", "query_telemetry", "search_precedent"];
+const investigating = ["add_excerpt", "propose_mitigation", "record_hypothesis", "record_triage"];
+const including = (...more) => [...reading, ...more].sort();
+
+export const READING = including();
+export const PROPOSING = including(...investigating);
+export const ASSESSING = including("record_postcheck_assessment");
+export const RECALLING = including("recall_reviewed_memory");
+export const REUSING = including(...investigating, "recall_reviewed_memory");

@@ -1,0 +1,154 @@
+//! The harder incident, on a simulated pricing service. Two weeks ago a change cut its cache's
+//! lifetime, and since then it has failed for a while at each daily peak, with nobody noticing. A
+//! certified postmortem blames a vendor for the same symptom. This time the vendor is fine.
+
+use std::{path::PathBuf, time::Duration};
+
+use authority::{Channel, IncidentId, Role, Timestamp, memory::Decision};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Demo, stage::Stage};
+use crate::{
+    App, Result, files,
+    integrations::alertmanager,
+    jobs,
+    memory::import::Import,
+    store::{
+        change_events::{self, ChangeEvent},
+        memories, people,
+    },
+    workflow::{
+        Principal, intake,
+        orders::{Order, Orders},
+        reviewing,
+    },
+};
+
+pub const ALERT: &str = "PricingErrorsHigh";
+const DAY: Duration = Duration::from_secs(86_400);
+const PEAK: Duration = Duration::from_secs(20 * 60);
+const DAYS: u32 = 13;
+const ENOUGH_SECONDS: u64 = 300;
+const PRECEDENT: &str = "---\ndate: 2025-06-11\nservice: pricing\n---\n# Pricing errors during an outage at fx-rates\n\n\
+    This is the demo's own, made-up postmortem. Pricing errors were high for an hour, and quotes timed out. The cause was \
+    an outage at fx-rates, the vendor of exchange rates. Nothing on our side helped, and the errors ended when they recovered.\n";
+
+/// Its state is a file, which exists once the incident has been started.
+#[derive(Clone)]
+pub struct Pricing(pub PathBuf);
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Fault {
+    /// When it began to fail and did not stop.
+    since: Timestamp,
+    cured_at: Option<Timestamp>,
+}
+
+impl Pricing {
+    fn fault(&self) -> Option<Fault> {
+        serde_json::from_str(&files::read_text(&self.0).ok()?).ok()
+    }
+
+    fn store(&self, fault: Fault) -> Result<()> {
+        Ok(files::write_private(&self.0, serde_json::to_vec(&fault)?)?)
+    }
+
+    pub fn measure(&self, query: &str, at: Timestamp) -> Option<f64> {
+        let metric = ["pricing_error_ratio", "pricing_cache_hit_ratio", "fx_rates_error_ratio"]
+            .iter()
+            .position(|name| query.contains(name))?;
+        let fault = self.fault().unwrap_or(Fault { since: Timestamp::MAX, cured_at: None });
+        let is_cold = at >= changed_at(fault) && fault.cured_at.is_none_or(|cured| at < cured);
+        let is_peak =
+            at >= fault.since || DAY.as_secs() - fault.since.since(at).as_secs() % DAY.as_secs() <= PEAK.as_secs();
+        Some([if is_cold && is_peak { 0.08 } else { 0.002 }, if is_cold { 0.31 } else { 0.98 }, 0.001][metric])
+    }
+
+    /// Gives the notification that follows, if this cured it.
+    pub fn set_cache_lifetime(&self, seconds: u64, now: Timestamp) -> Result<Option<Value>> {
+        let Some(fault) = self.fault().filter(|fault| fault.cured_at.is_none() && seconds >= ENOUGH_SECONDS) else {
+            return Ok(None);
+        };
+        self.store(Fault { cured_at: Some(now), ..fault })?;
+        Ok(Some(notification(fault.since, Some(now))))
+    }
+}
+
+fn changed_at(fault: Fault) -> Timestamp {
+    fault.since - DAY * DAYS - Duration::from_secs(40 * 60)
+}
+
+fn notification(since: Timestamp, until: Option<Timestamp>) -> Value {
+    json!({"alerts": [{
+        "status": if until.is_some() { "resolved" } else { "firing" },
+        "labels": {"alertname": ALERT, "service": "pricing", "env": "simulated", "severity": "warning"},
+        "annotations": {"summary": "Pricing errors are high, and quotes time out"},
+        "startsAt": since.utc().to_string(),
+        "endsAt": until.map(|until| until.utc().to_string()),
+    }]})
+}
+
+/// Starts the incident, with its past the first time, and gives its id.
+pub async fn start(demo: &Demo, stage: &Stage) -> Result<IncidentId> {
+    let earlier = demo.pricing.fault();
+    let fault = earlier
+        .filter(|fault| fault.cured_at.is_none())
+        .unwrap_or(Fault { since: demo.app.clock.now(), cured_at: None });
+    demo.pricing.store(fault)?;
+    if earlier.is_none() {
+        let past = demo.with_own_clock()?;
+        certify_precedent(&past.app, stage).await?;
+        write_past(&past, stage, fault).await?;
+    }
+    demo.notify(stage, &notification(fault.since, None)).await?;
+    demo.newest_incident(stage.tenant, ALERT).await
+}
+
+async fn write_past(past: &Demo, stage: &Stage, fault: Fault) -> Result<()> {
+    let (app, tenant) = (&past.app, stage.tenant);
+    let changes = [
+        (changed_at(fault), "Deployed pricing 2.7: the price cache's lifetime goes from 1 hour to 5 seconds"),
+        (fault.since - Duration::from_secs(3 * 3_600), "Deployed pricing 2.9: new wording on the quote page"),
+    ];
+    for (at, summary) in changes {
+        let change = ChangeEvent { service: "pricing".into(), summary: summary.into(), link: None, at };
+        change_events::add(&app.database.connect().await?, tenant, &change).await?;
+    }
+    for since in (1..=DAYS).rev().map(|days| fault.since - DAY * days) {
+        for (now, until) in [(since, None), (since + PEAK, Some(since + PEAK))] {
+            app.clock.set(now);
+            let body = notification(since, until).to_string();
+            intake::receive(app, tenant, alertmanager::read(body.as_bytes(), &app.settings.intake)?.signals).await?;
+        }
+        app.clock.advance(app.settings.intake.quiet_for);
+        jobs::self_resolve(app, tenant, past.newest_incident(tenant, ALERT).await?).await?;
+    }
+    Ok(())
+}
+
+async fn certify_precedent(app: &App, stage: &Stage) -> Result<()> {
+    let db = app.database.connect().await?;
+    let Some(import) = Import::prepare(&db, stage.tenant, "pricing-vendor-outage.md", PRECEDENT.into()).await? else {
+        return Ok(());
+    };
+    let acting_as = async |person, role| {
+        Result::<_>::Ok(Principal::person(&people::get(&db, stage.tenant, person).await?, role, Channel::Console))
+    };
+    let (operator, reviewer, id) = (
+        acting_as(stage.operator, Role::Operator).await?,
+        acting_as(stage.reviewer, Role::Reviewer).await?,
+        import.memory,
+    );
+    drop(db);
+    Orders::default().with(Order::Import(import)).carry_out(app, &operator).await?;
+
+    let (db, mut orders) = (app.database.connect().await?, Orders::default());
+    let (record, certify) = (
+        memories::get(&db, stage.tenant, id).await?,
+        Decision::Certify { versions: None, expires_at: None, tie: None },
+    );
+    reviewing::rule(&db, &mut orders, &reviewer, &record, record.memory.revision, certify, "").await?;
+    drop(db);
+    orders.carry_out(app, &reviewer).await.map(drop)
+}

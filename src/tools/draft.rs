@@ -1,0 +1,58 @@
+//! `draft_update`: words for people outside, from facts that an operator has released.
+
+use authority::update::{Audience, Status};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Context;
+use crate::{
+    Code, Result,
+    notice::MAX_UPDATE,
+    store::drafts::{self, Draft},
+    text,
+    workflow::{History, Principal},
+};
+
+pub const DESCRIPTION: &str = "\
+    Draft a status update for an audience. Say only what the released facts say; they are in inspect_incident, \
+    section facts. Do not guess at a cause or blame anyone. The draft replaces your last one for that audience, and \
+    goes nowhere until an operator edits and sends it. The status resolved is refused until the service was measured \
+    to recover or a person closed the incident.";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Arguments {
+    /// Who will read it.
+    #[schemars(with = "String", extend("enum" = Audience::ALL))]
+    audience: Audience,
+    /// Where things stand.
+    #[schemars(with = "String", extend("enum" = Status::ALL))]
+    status: Status,
+    /// The update, as plain text.
+    #[schemars(length(min = 1, max = MAX_UPDATE), pattern(r"\S"))]
+    text: String,
+    /// The numbers of the released facts that it rests on.
+    #[schemars(length(min = 1, max = 20))]
+    facts: Vec<u32>,
+}
+
+pub async fn run(
+    &Context { app, db, record, .. }: &Context<'_>,
+    agent: &Principal,
+    arguments: Arguments,
+) -> Result<Value> {
+    let Arguments { audience, status, text, facts } = arguments;
+    record.incident.may_report(status)?;
+    let released: Vec<_> = History::of(db, record).await?.facts().iter().map(|(number, _)| *number).collect();
+    let message = format!("An update rests on released facts only. Their numbers are: {}.", text::list(&released));
+    Code::UnknownEvidence.unless(facts.iter().all(|fact| released.contains(fact)), message)?;
+
+    let draft =
+        Draft { audience, status, text: text::storable(text.trim()), who: agent.to_string(), at: app.clock.now() };
+    drafts::replace(db, record.tenant(), record.id(), &draft).await?;
+    Ok(json!({
+        "draft": {"audience": audience, "status": status},
+        "next": "Nothing has been sent. An operator edits and sends it.",
+    }))
+}

@@ -1,0 +1,38 @@
+//! `add_excerpt`: text that the agent found elsewhere, marked as the agent's.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    App, Result,
+    store::incidents::Record,
+    text,
+    workflow::{Principal, evidence},
+};
+
+pub const DESCRIPTION: &str = "\
+    Add a short verbatim excerpt that you found elsewhere, such as log lines, and get an evidence id for it. It is \
+    marked as yours, since nobody has checked it: it can back a claim up to likely, and never feeds a verdict. Leave \
+    credentials and personal data out.";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Arguments {
+    /// Where it is from, so that a person can look for themselves.
+    #[schemars(length(min = 1, max = 120))]
+    origin: String,
+    /// The excerpt, unedited.
+    #[schemars(length(min = 1, max = 850), pattern(r"\S"))]
+    text: String,
+}
+
+pub async fn run(
+    app: &App,
+    agent: &Principal,
+    record: &Record,
+    Arguments { origin, text }: Arguments,
+) -> Result<Value> {
+    let added = evidence::write_down(app, agent, record, &format!("From {}:\n{text}", text::one_line(&origin))).await?;
+    Ok(json!({"evidence": {"id": added.id, "source": added.source}}))
+}

@@ -1,0 +1,33 @@
+//! `query_telemetry`: the catalogue's named queries, and no others.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::shape;
+use crate::{
+    App, Result,
+    store::incidents::Record,
+    workflow::{Principal, evidence},
+};
+
+pub const DESCRIPTION: &str = "\
+    Run one of the team's named metrics queries, and get its outline with an evidence id that a claim or proposal \
+    can cite. The names are in inspect_incident, section queries. You cannot write PromQL. Look further back to see \
+    what was normal, and when that changed.";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Arguments {
+    /// The query's name.
+    #[schemars(length(min = 1, max = 170))]
+    query: String,
+    /// How far back to look. The default is 60.
+    #[schemars(range(min = 1, max = evidence::MAX_MINUTES))]
+    minutes: Option<u32>,
+}
+
+pub async fn run(app: &App, agent: &Principal, record: &Record, arguments: Arguments) -> Result<Value> {
+    let found = evidence::query(app, agent, record, &arguments.query, arguments.minutes.unwrap_or(60)).await?;
+    Ok(serde_json::json!({"evidence": shape::evidence(&found)}))
+}

@@ -1,0 +1,45 @@
+//! `record_triage`: once, and after that only upwards.
+
+use authority::{Command, Severity};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Context, Write};
+use crate::{
+    Result,
+    workflow::{Texts, triaging},
+};
+
+pub const DESCRIPTION: &str = "\
+    Say how bad this is, which services it affects and which team owns it. You can set the blast radius and the team \
+    once, and raise the severity. Only an operator lowers a severity or changes what has been set. This describes \
+    the incident: it does not widen what an action may target.";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Arguments {
+    /// The epoch in your latest result.
+    #[expect(dead_code, reason = "checked for every writing tool alike")]
+    epoch: u32,
+    /// At least the current one.
+    #[schemars(with = "Option<String>", extend("enum" = Severity::ALL))]
+    severity: Option<Severity>,
+    /// The names of the services that are affected.
+    #[serde(default)]
+    #[schemars(length(max = triaging::MAX_SERVICES), inner(length(max = 120)))]
+    blast_radius: Vec<String>,
+    /// The team that should own it.
+    #[schemars(length(min = 1, max = 80))]
+    team: Option<String>,
+}
+
+pub async fn run(&Context { app, db, record, .. }: &Context<'_>, arguments: Arguments) -> Result<Write> {
+    let (Arguments { severity, blast_radius, team, .. }, mut texts) = (arguments, Texts::default());
+    let triage = triaging::triage(app, db, record, severity, blast_radius, team.as_deref(), &mut texts).await?;
+    Ok(Write {
+        result: json!({"severity": severity.unwrap_or(record.severity)}),
+        command: Command::Triage(triage),
+        texts,
+    })
+}

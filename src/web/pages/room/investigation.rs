@@ -1,0 +1,80 @@
+//! The room's forms for the investigation: evidence, triage, claims and updates.
+
+use authority::{Command, IncidentId, update::Update};
+use axum::extract::State;
+use serde::Deserialize;
+
+use crate::{
+    App, Result,
+    notice::MAX_UPDATE,
+    store::{
+        Db, Topic,
+        incidents::{self, Record},
+    },
+    text,
+    web::{Answer, Fields, Path, guards::Operator},
+    workflow::{
+        Texts,
+        board::{self, Hypothesis, MAX_PHRASE},
+        evidence, triaging,
+    },
+};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Collection {
+    Note,
+    Query,
+    Changes,
+}
+
+/// Evidence is not on the ledger and decides nothing, so it takes no statement.
+pub async fn collect(
+    State(app): State<App>,
+    Operator { who, .. }: Operator,
+    Path((id, collection)): Path<(IncidentId, Collection)>,
+    form: Fields,
+) -> Result<Answer> {
+    let record = incidents::get(&app.database.connect().await?, who.tenant, id).await?;
+    match collection {
+        Collection::Note => {
+            drop(evidence::write_down(&app, &who, &record, form.required_text("note", evidence::MAX_TEXT)?).await?);
+        }
+        Collection::Query => drop(
+            evidence::query(&app, &who, &record, &form.required::<String>("query")?, form.required("minutes")?).await?,
+        ),
+        Collection::Changes => drop(evidence::collect_changes(&app, &who, &record).await?),
+    }
+    app.database.wakeups.publish(vec![Topic::Incident(id)]);
+    Ok(Answer::go_to(format!("/incidents/{id}")))
+}
+
+pub async fn triage(app: &App, db: &Db, record: &Record, form: &Fields, texts: &mut Texts) -> Result<Command> {
+    let services =
+        form.get("services").unwrap_or_default().split(',').map(text::one_line).filter(|name| !name.is_empty());
+    let team = Some(form.text("team", 80)?);
+    triaging::triage(app, db, record, form.optional("severity")?, services.collect(), team, texts)
+        .await
+        .map(Command::OverruleTriage)
+}
+
+pub async fn hypothesis(app: &App, db: &Db, record: &Record, form: &Fields, texts: &mut Texts) -> Result<Command> {
+    let deciding = form.get("deciding").unwrap_or_default().lines().filter(|line| !line.trim().is_empty());
+    let asked = Hypothesis {
+        revises: form.optional("claim")?.zip(form.optional("revision")?),
+        claim_type: form.required("claim_type")?,
+        confidence: form.required("confidence")?,
+        statement: form.get("statement").unwrap_or_default().into(),
+        falsifying_test: form.get("falsifying_test").unwrap_or_default().into(),
+        evidence: form.each("evidence")?,
+        against: form.each("against")?,
+        deciding: deciding.map(String::from).collect(),
+        third_party: Some(form.text("third_party", MAX_PHRASE)?.into()),
+    };
+    Ok(Command::Hypothesise(Box::new(board::claim(app, db, record, asked, texts).await?)))
+}
+
+pub fn update(form: &Fields, texts: &mut Texts) -> Result<Command> {
+    let text = texts.seal(form.required_text("text", MAX_UPDATE)?);
+    Ok(Command::SendUpdate(Update { audience: form.required("audience")?, status: form.required("status")?, text }))
+}

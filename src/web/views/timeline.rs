@@ -1,0 +1,76 @@
+//! What happened when, from the ledger and the evidence, with the silences named.
+
+use std::time::Duration;
+
+use authority::{Owner, Timestamp};
+
+use crate::{
+    App, Result,
+    store::{Db, alerts, evidence, incidents::Record, signatures},
+    text,
+    workflow::{self, FLAPPING_WITHIN, History},
+};
+
+const LONG_SILENCE: Duration = Duration::from_secs(15 * 60);
+const BEGAN: &str = "began to fire.";
+const ALERTS_LISTED: usize = 20;
+
+pub struct Moment {
+    pub at: Timestamp,
+    /// `ledger`, `gap`, or where else it is known from.
+    pub kind: &'static str,
+    pub text: String,
+}
+
+/// Oldest first, up to and including `until`.
+pub async fn timeline(app: &App, db: &Db, record: &Record, history: &History, until: Timestamp) -> Result<Vec<Moment>> {
+    let (tenant, id, mut moments) = (record.tenant(), record.id(), Vec::new());
+    let mut add = |at, kind, text| moments.push(Moment { at, kind, text });
+
+    for change in workflow::evidence::changes(app, db, record).await?.1 {
+        add(change.at, "change", format!("A change to {}: {}", change.service, change.summary));
+    }
+    let earlier =
+        signatures::unattended_openings(db, tenant, record.signature.key(), record.opened_at - FLAPPING_WITHIN).await?;
+    for at in earlier.into_iter().filter(|at| *at < record.opened_at) {
+        add(at, "alert", "The same alert opened an incident, which closed with nobody acting.".into());
+    }
+    for alert in alerts::page(db, tenant, id, 0, ALERTS_LISTED, until).await? {
+        add(alert.starts_at, "alert", format!("{} {BEGAN}", alert.name));
+        alert.resolved_at.into_iter().for_each(|at| add(at, "alert", format!("{} resolved.", alert.name)));
+    }
+    for found in evidence::all(db, tenant, id).await? {
+        add(
+            found.at,
+            "evidence",
+            format!("{} added {} evidence: {}", found.who, found.source, found.content.text.value),
+        );
+    }
+    history.steps.iter().for_each(|step| add(step.0.at, "ledger", history.describe(step)));
+
+    moments.retain(|moment| moment.at <= until);
+    moments.sort_by_key(|moment| moment.at);
+    let gaps: Vec<_> = moments.windows(2).filter_map(|pair| gap(record, history, &pair[0], &pair[1])).collect();
+    moments.extend(gaps);
+    moments.sort_by_key(|moment| moment.at);
+    Ok(moments)
+}
+
+/// A silence counts while an alert went unreported, or while somebody held authority over a burning incident.
+fn gap(record: &Record, history: &History, before: &Moment, after: &Moment) -> Option<Moment> {
+    let length = Some(after.at.since(before.at)).filter(|length| *length >= LONG_SILENCE)?;
+    let standing =
+        history.steps.iter().rfind(|(event, _)| event.at <= before.at).and_then(|(event, _)| event.after.as_ref());
+    let meanwhile = match standing.map(|standing| standing.state.owner()) {
+        None if before.text.ends_with(BEGAN) && after.at == record.opened_at => "before this incident was opened",
+        Some(Owner::Agent) => "while it waited for a proposal or an assessment",
+        Some(Owner::Operator) => "while it waited for an operator",
+        Some(Owner::Application) => "while the action ran and was measured",
+        _ => return None,
+    };
+    Some(Moment {
+        at: before.at,
+        kind: "gap",
+        text: format!("Nothing is recorded for {}, {meanwhile}.", text::span(length)),
+    })
+}

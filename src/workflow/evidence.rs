@@ -1,0 +1,172 @@
+//! Evidence gets its id here, and only an id that was issued on an incident can be cited on it.
+//! None of it feeds a verdict.
+
+use std::time::Duration;
+
+use authority::{
+    Digest, Timestamp,
+    board::{Cited, Source},
+    canonical::Label,
+    verdict::{MAX_SERIES, Samples, number},
+};
+
+use super::{FLAPPING_WITHIN, Principal, Texts};
+use crate::{
+    App, Code, Result,
+    catalog::Bindings,
+    integrations::prometheus::Range,
+    memory, random,
+    store::{
+        Db, alerts,
+        change_events::{self, ChangeEvent},
+        evidence::{self, Content, Evidence},
+        incidents::Record,
+        memories, passages, signatures,
+    },
+    text,
+};
+
+pub const MAX_TEXT: usize = 1_000;
+pub const MAX_MINUTES: u32 = 30 * 24 * 60;
+const MOST_OF_A_SOURCE: i64 = 100;
+const STEPS: u32 = 60;
+
+/// The same text from the same source is the same evidence, so asking twice is safe.
+async fn issue(
+    app: &App,
+    who: &Principal,
+    record: &Record,
+    source: Source,
+    text: &str,
+    series: Vec<Samples>,
+) -> Result<Evidence> {
+    let content = Content { text: Texts::salted(text), series };
+    let new = Evidence { id: random::id(), source, at: app.clock.now(), who: who.to_string(), content };
+    let (db, key) = (app.database.connect().await?, Digest::of(Label::Lookup, &(source, text)));
+    let stored = evidence::add(&db, record.tenant(), record.id(), key, &new, MOST_OF_A_SOURCE).await?;
+    stored.ok_or_else(|| {
+        Code::Conflict
+            .because(format!("This incident has {MOST_OF_A_SOURCE} pieces of {source} evidence. Cite one of those."))
+    })
+}
+
+/// A person's note, or an agent's excerpt. Which it is follows from who they are.
+pub async fn write_down(app: &App, who: &Principal, record: &Record, text: &str) -> Result<Evidence> {
+    Code::Invalid.unless(!text.trim().is_empty(), "Evidence cannot be blank.")?;
+    issue(app, who, record, if who.role.is_human() { Source::Note } else { Source::Excerpt }, text.trim(), Vec::new())
+        .await
+}
+
+/// Runs one of the catalogue's named queries over the last `minutes`.
+pub async fn query(app: &App, who: &Principal, record: &Record, name: &str, minutes: u32) -> Result<Evidence> {
+    Code::Invalid.unless((1..=MAX_MINUTES).contains(&minutes), format!("Look back 1 to {MAX_MINUTES} minutes."))?;
+    let db = app.database.connect().await?;
+    let (catalog, signatures) =
+        (app.catalog(&db, record.tenant()).await?, signatures::of_incident(&db, record.tenant(), record.id()).await?);
+    drop(db);
+    let queries = catalog.queries(&signatures);
+    let names = Some(text::list(queries.iter().map(|query| &query.name)))
+        .filter(|names| !names.is_empty())
+        .unwrap_or("none".into());
+    let unknown = || {
+        Code::Invalid
+            .because(format!("Only the catalogue's named queries can be run, never PromQL. Here there are: {names}."))
+    };
+    let named = queries.iter().find(|query| query.name == name).ok_or_else(unknown)?;
+
+    let bindings = Bindings { service: named.service.into(), ..Bindings::of(&record.signature) };
+    let (now, length) = (app.clock.now(), Duration::from_secs(60) * minutes);
+    let range = Range { start: now - length, step_seconds: minutes * 60 / STEPS, samples: STEPS as usize + 1 };
+    let source = app
+        .prometheus
+        .as_ref()
+        .ok_or_else(|| Code::Conflict.because("No metrics source is set. Add prometheus.url to the settings."))?;
+    let matrix = source.query(&bindings.promql(named.query).map_err(anyhow::Error::msg)?, range).await;
+    let matrix =
+        matrix.map_err(|error| Code::Unavailable.because(format!("{}.", text::clip(&format!("{error:#}"), 400))))?;
+
+    let lines: Vec<_> =
+        matrix.series.iter().filter_map(|(labels, samples)| outline(&labels.to_string(), samples)).collect();
+    // No data shows nothing, and must not count as direct evidence of anything.
+    Code::Conflict
+        .unless(!lines.is_empty(), "The query found no data in that time. Look further back, or try another.")?;
+    let caveat = if matrix.partial || lines.len() > MAX_SERIES { " (partial)" } else { "" };
+    let shown = lines[..lines.len().min(MAX_SERIES)].join("\n");
+    let text = format!("{name}, over the {} up to {now}{caveat}:\n{shown}", text::span(length));
+    issue(app, who, record, Source::Telemetry, &text, matrix.series.into_values().take(MAX_SERIES).collect()).await
+}
+
+fn outline(labels: &str, samples: &Samples) -> Option<String> {
+    let values: Vec<_> = samples.iter().filter_map(|sample| number(sample.as_deref()?)).collect();
+    let (least, most) = (values.iter().copied().reduce(f64::min)?, values.iter().copied().reduce(f64::max)?);
+    let [first, last, least, most] = [*values.first()?, *values.last()?, least, most].map(text::number);
+    Some(format!("{} from {first} to {last}, between {least} and {most}", text::clip(labels, 60)).trim().into())
+}
+
+/// When the trouble began. A fault that has been coming and going began when it first came.
+pub async fn onset(db: &Db, record: &Record) -> Result<Timestamp> {
+    let earlier = signatures::unattended_openings(
+        db,
+        record.tenant(),
+        record.signature.key(),
+        record.opened_at - FLAPPING_WITHIN,
+    )
+    .await?;
+    let first_alert = alerts::first_start(db, record.tenant(), record.id()).await?;
+    Ok(earlier.into_iter().chain(first_alert).fold(record.opened_at, Timestamp::min))
+}
+
+/// Changes to the incident's services and their dependencies, nearest to the onset first.
+pub async fn changes(app: &App, db: &Db, record: &Record) -> Result<(Timestamp, Vec<ChangeEvent>)> {
+    let (catalog, signatures) =
+        (app.catalog(db, record.tenant()).await?, signatures::of_incident(db, record.tenant(), record.id()).await?);
+    let onset = onset(db, record).await?;
+    Ok((
+        onset,
+        change_events::near(db, record.tenant(), &catalog.blast_radius(&signatures), onset, record.opened_at).await?,
+    ))
+}
+
+/// The same changes, each with an id.
+pub async fn collect_changes(app: &App, who: &Principal, record: &Record) -> Result<(Timestamp, Vec<Evidence>)> {
+    let (onset, changes) = changes(app, &app.database.connect().await?, record).await?;
+    let mut issued = Vec::new();
+    for ChangeEvent { service, summary, at, .. } in changes {
+        let distance = if at <= onset {
+            format!("{} before", text::span(onset.since(at)))
+        } else {
+            format!("{} after", text::span(at.since(onset)))
+        };
+        let text = format!("{service}, {distance} the onset ({at}): {}", text::clip(&summary, 300));
+        issued.push(issue(app, who, record, Source::Change, &text, Vec::new()).await?);
+    }
+    Ok((onset, issued))
+}
+
+/// What `id` stands for on this incident: evidence, or a passage that search returned and that is still certified.
+pub async fn cite(db: &Db, record: &Record, id: &str, now: Timestamp, texts: &mut Texts) -> Result<Cited> {
+    let (tenant, incident) = (record.tenant(), record.id());
+    if let Ok(issued) = id.parse()
+        && let Some(Evidence { source, content, .. }) = evidence::get(db, tenant, incident, issued).await?
+    {
+        let cited = Cited { id: issued.to_string(), source, content: content.text.commitment() };
+        texts.extend([content.text]);
+        return Ok(cited);
+    }
+    if let Ok(passage) = id.parse()
+        && passages::was_served(db, tenant, incident, passage).await?
+    {
+        let document = memories::get(db, tenant, passage.memory).await?;
+        if memory::is_searchable(&document, now) {
+            return Ok(Cited {
+                id: passage.to_string(),
+                source: Source::Precedent,
+                content: texts.seal(document.title),
+            });
+        }
+    }
+    Err(Code::UnknownEvidence.because(
+        "Cite only ids that were issued on this incident: those in section evidence, or passages that \
+         search_precedent returned and that are still certified.",
+    ))
+}

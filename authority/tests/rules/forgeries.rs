@@ -209,12 +209,12 @@ pub fn by_the_server() -> Vec<Forgery> {
             "lax-policy",
             LaxPolicy,
             resigned(&story, |b| {
-                replace(;
+                replace(
                     b,
                     "policy.json",
                     r#""proposal_approved","roles":["#,
                     r#""proposal_approved","roles":["agent","#,
-                )
+                );
             }),
         ),
         ("policy-waives-statements", LaxPolicy, resigned(&story, |b| replace(b, "policy.json", "always", "never"))),

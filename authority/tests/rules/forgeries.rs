@@ -142,7 +142,7 @@ pub fn by_outsiders() -> Vec<Forgery> {
             "text-added",
             BadDisclosure,
             edited(story.full(), |b| {
-                b.disclose(&Disclosure { salt: Bytes::of([0; 16]), value: "Approved by all.".into() })
+                b.disclose(&Disclosure { salt: Bytes::of([0; 16]), value: "Approved by all.".into() });
             }),
         ),
         ("alg-none", UnsupportedAlgorithm, with_header(&story, &header("none", &test_key()), &test_key())),
@@ -167,14 +167,14 @@ pub fn by_the_server() -> Vec<Forgery> {
     let observed = |change: fn(&mut verdict::Observation)| {
         rewrite(&story, Kind::Observe, |_, command| {
             if let Command::Observe(observation) = command {
-                change(observation)
+                change(observation);
             }
         })
     };
     let proposed = |change: &dyn Fn(&mut proposal::Proposal)| {
         rewrite(&story, Kind::Propose, |_, command| {
             if let Command::Propose(proposal) = command {
-                change(proposal)
+                change(proposal);
             }
         })
     };
@@ -214,7 +214,7 @@ pub fn by_the_server() -> Vec<Forgery> {
                     "policy.json",
                     r#""proposal_approved","roles":["#,
                     r#""proposal_approved","roles":["agent","#,
-                )
+                );
             }),
         ),
         ("policy-waives-statements", LaxPolicy, resigned(&story, |b| replace(b, "policy.json", "always", "never"))),
@@ -296,7 +296,7 @@ pub fn by_the_server() -> Vec<Forgery> {
             BindingMismatch,
             rewrite(&story, Kind::StartDispatch, |_, command| {
                 if let Command::StartDispatch { request, .. } = command {
-                    *request = Sealed(Digest([0; 32]))
+                    *request = Sealed(Digest([0; 32]));
                 }
             }),
         ),
@@ -339,7 +339,7 @@ pub fn by_the_server() -> Vec<Forgery> {
             "tool-offered-in-the-wrong-state",
             WrongTools,
             rewrite(&story, Kind::Propose, |event, _| {
-                event.after.as_mut().unwrap().tools.push("propose_mitigation".into())
+                event.after.as_mut().unwrap().tools.push("propose_mitigation".into());
             }),
         ),
         ("attempt-after-fifty-memories", IllegalTransition, rechain(overfull)),
@@ -353,7 +353,7 @@ pub fn by_the_server() -> Vec<Forgery> {
             "assertion-for-another-proposal",
             BadAssertion,
             resign(operator, |statement| {
-                statement.acts[0].object = Command::Approve { attempt: Digest([0; 32]) }.digest()
+                statement.acts[0].object = Command::Approve { attempt: Digest([0; 32]) }.digest();
             }),
         ),
         (

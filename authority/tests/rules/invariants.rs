@@ -76,7 +76,7 @@ fn check_invariants(history: &History) {
 
         match command {
             Command::Propose(new) => {
-                (proposal, approvers, sent, involved) = (Some((event.object, new)), [].into(), false, [person].into())
+                (proposal, approvers, sent, involved) = (Some((event.object, new)), [].into(), false, [person].into());
             }
             Command::AttestFix(_) => (proposal, involved) = (None, [person].into()),
             Command::Approve { attempt } => {
@@ -101,10 +101,10 @@ fn check_invariants(history: &History) {
                 assert_eq!(observation.verdict == Verdict::Recovered, passed, "the measurements give the verdict");
             }
             Command::Assess { memory, .. } | Command::TimeOut { memory, .. } => {
-                drop(involved_in_memory.insert(*memory, involved.clone()))
+                drop(involved_in_memory.insert(*memory, involved.clone()));
             }
             Command::Review(ruling) => {
-                assert!(!involved_in_memory[&ruling.memory].contains(&person), "nobody reviews their own work")
+                assert!(!involved_in_memory[&ruling.memory].contains(&person), "nobody reviews their own work");
             }
             _ => {}
         }

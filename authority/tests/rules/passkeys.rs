@@ -23,7 +23,7 @@ fn approve_with(passkey: Passkey, change: impl FnOnce(&mut Statement)) -> Result
 fn an_assertion_holds_only_for_what_it_was_made_for() {
     for passkey in [Passkey::of(1), Passkey::of(2)] {
         let refused = |passkey, change: fn(&mut Statement), why| {
-            assert_eq!(approve_with(passkey, change), Err(Refusal::Assertion(why)))
+            assert_eq!(approve_with(passkey, change), Err(Refusal::Assertion(why)));
         };
         assert_eq!(approve_with(passkey, |_| {}), Ok(()));
         refused(passkey, |statement| statement.person = person(9), BadAssertion::OtherPerson);
@@ -45,7 +45,7 @@ fn an_assertion_holds_only_for_what_it_was_made_for() {
 #[test]
 fn one_statement_may_cover_a_batch() {
     let batch = |statement: &mut Statement| {
-        statement.acts.insert(0, statement::Act { chain: "another".into(), ..statement.acts[0].clone() })
+        statement.acts.insert(0, statement::Act { chain: "another".into(), ..statement.acts[0].clone() });
     };
     assert_eq!(approve_with(Passkey::of(2), batch), Ok(()));
 }

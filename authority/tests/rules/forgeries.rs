@@ -87,6 +87,11 @@ pub fn citation_of(history: &History) -> Citation {
     Citation { event, object }
 }
 
+/// No forgery: an older release knew fewer tools, so its events hash differently from those of a replay.
+pub fn by_an_older_release() -> Vec<u8> {
+    rewrite(&History::opened().then(&[Kind::Close]), Kind::Open, |event, _| event.after.as_mut().unwrap().tools.clear())
+}
+
 /// What anyone could do to a bundle without the signing key.
 pub fn by_outsiders() -> Vec<Forgery> {
     let story = History::opened().tell_the_story();

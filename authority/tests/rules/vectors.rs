@@ -106,6 +106,8 @@ fn generate() -> BTreeMap<String, Vec<u8>> {
         files.insert(format!("{name}.zip"), bundle.to_zip());
         case(name, name, "trust", false, "VERIFIED");
     }
+    files.insert("valid-fewer-tools.zip".into(), forgeries::by_an_older_release());
+    case("valid-fewer-tools", "valid-fewer-tools", "trust", false, "VERIFIED");
     case("passkeys-required-and-given", "valid-winding", "trust", true, "VERIFIED");
     case("passkeys-required-but-clicked", "valid-clicks", "trust", true, "E_PASSKEY_REQUIRED");
     for (name, code, trust) in trusts {

@@ -72,7 +72,7 @@ pub struct Claim {
     pub falsifying_test: Sealed,
     pub evidence: Vec<Cited>,
     pub against: Vec<Cited>,
-    /// Evidence that would decide it, and that nobody has yet.
+    /// Evidence that would decide it, and that nobody has yet. An item keeps its commitment across revisions.
     pub deciding: Vec<Sealed>,
     /// Claims about one party share one commitment, so that they can be matched without its name.
     pub third_party: Option<Sealed>,
@@ -145,7 +145,7 @@ impl Claim {
         self.claim_type == earlier.claim_type
             && earlier.third_party.is_none_or(|party| self.third_party == Some(party))
             && earlier.against.iter().all(|old| self.against.iter().any(|kept| kept.id == old.id))
-            && earlier.deciding.len() <= self.deciding.len() + newly_cited
+            && earlier.deciding.iter().filter(|item| !self.deciding.contains(item)).count() <= newly_cited
     }
 }
 
@@ -187,10 +187,7 @@ impl Board {
             claim.evidence.len().max(claim.against.len()) <= MAX_CITED && claim.deciding.len() <= MAX_DECIDING;
         require(
             is_bounded,
-            Refusal::Illegal(
-                "A claim lists at most 10 pieces of evidence on each side, and 5 \
-            deciding ones.",
-            ),
+            Refusal::Illegal("A claim lists at most 10 pieces of evidence on each side, and 5 deciding ones."),
         )?;
         claim.check_confidence()?;
 

@@ -9,7 +9,9 @@ use authority::{
 
 use super::{History, Texts, evidence};
 use crate::{
-    App, Code, Result, random,
+    App, Code, Result,
+    catalog::Catalog,
+    random,
     store::{Db, incidents::Record},
     text,
 };
@@ -40,10 +42,15 @@ pub async fn claim(app: &App, db: &Db, record: &Record, asked: Hypothesis, texts
     let statement = seal("the claim as one statement", &asked.statement, MAX_SENTENCE)?;
     let falsifying_test =
         seal("a falsifying_test: what would prove this claim wrong", &asked.falsifying_test, MAX_SENTENCE)?;
+    let history = History::of(db, record).await?;
+    let earlier = asked.revises.and_then(|(id, _)| record.incident.board.get(id));
+    let kept = |item: &str| {
+        earlier?.deciding.iter().copied().find(|listed| history.texts.open(listed) == text::one_line(item))
+    };
     let deciding = asked
         .deciding
         .iter()
-        .map(|item| seal("each deciding piece of evidence", item, MAX_PHRASE))
+        .map(|item| kept(item).map_or_else(|| seal("each deciding piece of evidence", item, MAX_PHRASE), Ok))
         .collect::<Result<_>>()?;
 
     let evidence = cite_all(app, db, record, &asked.evidence, texts).await?;
@@ -52,7 +59,7 @@ pub async fn claim(app: &App, db: &Db, record: &Record, asked: Hypothesis, texts
     Code::Invalid
         .unless(distinct == evidence.len() + against.len(), "Cite each piece of evidence once, on one side.")?;
     let (id, revision) = asked.revises.map_or((random::id(), 1), |(id, revision)| (id, revision.saturating_add(1)));
-    let third_party = party(app, db, record, &asked, texts).await?;
+    let third_party = party(&*app.catalog(db, record.tenant()).await?, record, &history, &asked, texts);
     Ok(Claim {
         id,
         revision,
@@ -77,12 +84,17 @@ async fn cite_all(app: &App, db: &Db, record: &Record, ids: &[String], texts: &m
 
 /// The party that the claim declares or, failing that, mentions: one that the catalogue marks as a third
 /// party, or that another claim has named.
-async fn party(app: &App, db: &Db, record: &Record, asked: &Hypothesis, texts: &mut Texts) -> Result<Option<Sealed>> {
+fn party(
+    catalog: &Catalog,
+    record: &Record,
+    history: &History,
+    asked: &Hypothesis,
+    texts: &mut Texts,
+) -> Option<Sealed> {
     let words = |text: &str| {
         let spaced = text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " ");
         format!(" {} ", text::one_line(&spaced))
     };
-    let (history, catalog) = (History::of(db, record).await?, app.catalog(db, record.tenant()).await?);
     let named: Vec<_> = record.incident.board.claims.iter().filter_map(|claim| claim.third_party).collect();
     let vendors = catalog.services.iter().filter(|(_, service)| service.third_party).map(|(name, _)| name.as_str());
 
@@ -92,9 +104,9 @@ async fn party(app: &App, db: &Db, record: &Record, asked: &Hypothesis, texts: &
             .chain(named.iter().map(|party| history.texts.open(party)))
             .find(|name| words(&asked.statement).contains(&words(name)))
     };
-    let Some(name) = declared.or_else(mentioned) else { return Ok(None) };
+    let name = declared.or_else(mentioned)?;
     let known = named.iter().find(|party| words(history.texts.open(party)) == words(name));
-    Ok(Some(known.copied().unwrap_or_else(|| texts.seal(text::clip(&text::one_line(name), MAX_PHRASE)))))
+    Some(known.copied().unwrap_or_else(|| texts.seal(text::clip(&text::one_line(name), MAX_PHRASE))))
 }
 
 /// A claim with its text. There is no way to get the statement without its confidence and its test.

@@ -158,6 +158,9 @@ async fn deciding_evidence_blocks_a_cause_but_never_a_proposal() {
     assert_eq!(decide(&site, &id, "settle-cause", &first).await.refusal(), (409, "STALE_REVISION"));
 
     let rival = claim(&site, &id, json!({"statement": "The disk is slow.", "deciding": ["Disk latency"]})).await.ok();
+    let relisted = |item| json!({"id": rival["claim"]["id"], "revision": 1, "deciding": [item]});
+    assert_eq!(claim(&site, &id, relisted("Something easier")).await.refusal(), (409, "CAVEAT_DROPPED"));
+    let rival = claim(&site, &id, relisted("Disk latency")).await.ok();
     site.approve(&id, json!({})).await;
     let (_, memory) = site.assess(&id).await;
     assert!(site.reviewer.get(&format!("/review/{memory}")).await.text().contains("The cause was never settled."));

@@ -42,12 +42,13 @@ function citedIds({ evidence, against }) {
 function checkCaveats(claim, earlier) {
   const known = citedIds(earlier);
   const newlyCited = [...citedIds(claim)].filter((id) => !known.has(id)).length;
+  const struckOff = earlier.deciding.filter((item) => !claim.deciding.includes(item)).length;
   const keepsParty = earlier.third_party === null || claim.third_party === earlier.third_party;
   const keepsAgainst = earlier.against.every(({ id }) => claim.against.some((kept) => kept.id === id));
   legal(claim.claim_type === earlier.claim_type, "the revision changes the claim's type");
   legal(keepsParty, "the revision drops the claim's third party");
   legal(keepsAgainst, "the revision drops evidence against the claim");
-  legal(earlier.deciding.length <= claim.deciding.length + newlyCited, "the revision drops deciding evidence");
+  legal(struckOff <= newlyCited, "the revision drops deciding evidence");
 }
 
 /**

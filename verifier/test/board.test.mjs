@@ -62,6 +62,7 @@ test("a revision follows the current one and keeps its caveats", () => {
     [{ third_party: "globex" }, ILLEGAL],
     [{ against: notes(3) }, ILLEGAL],
     [{ deciding: ["x"], evidence: notes(1, 2) }, ILLEGAL],
+    [{ deciding: ["x", "z"] }, ILLEGAL],
     [{ deciding: [], evidence: notes(3, 3), against: notes(2, 3) }, ILLEGAL],
     [{ deciding: [], evidence: notes(3), against: notes(2, 4) }, "OK"],
   ]) {

@@ -180,6 +180,8 @@ fn each_deciding_item_that_is_struck_off_takes_one_new_piece_of_evidence() {
         });
         assert_eq!(history.answer(revision), expected, "{left} left, {evidence:?} for, {against:?} against");
     }
+    let swapped = history.revision(|claim| claim.deciding[0] = claim.statement);
+    assert_eq!(history.answer(swapped), "CAVEAT_DROPPED");
 }
 
 #[test]

@@ -156,9 +156,14 @@ fn measurements(checks: &[Check], observation: &Observation) -> String {
     let series =
         checks.iter().zip(&observation.readings).flat_map(|(check, read)| read.series.iter().map(move |s| (check, s)));
     series
-        .map(|(Check { name, passes, threshold, .. }, s)| {
+        .map(|(check @ Check { name, passes, threshold, .. }, s)| {
+            // The last sample alone can pass where the window did not.
+            let failures = match s.window.iter().filter(|sample| check.judge(sample) == Some(false)).count() {
+                0 => String::new(),
+                failed => format!(" {failed} of {} samples failed.", s.window.len()),
+            };
             format!(
-                " {name} went from {} to {}, and had to be {} {threshold}.",
+                " {name} went from {} to {}, and had to be {} {threshold}.{failures}",
                 last(&s.baseline),
                 last(&s.window),
                 spaced(passes)

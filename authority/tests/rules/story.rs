@@ -143,6 +143,6 @@ fn a_free_text_parameter_is_opened_or_said_to_be_withheld() {
 #[test]
 fn a_fix_made_beforehand_is_told_against_its_own_checks() {
     let history = History::opened().then(&[AttestFix]).observe(Verdict::NotRecovered).then(&[TimeOut, Close]);
-    let measured = "measured the result: not recovered. latency went from 2.4 to 1.9, and had to be below 0.5.";
+    let measured = "not recovered. latency went from 2.4 to 1.9, and had to be below 0.5. 3 of 3 samples failed.";
     assert!(report(&history, &trust()).story[2].ends_with(measured));
 }

@@ -62,6 +62,7 @@ test("notices", async (t) => {
       type: "countersign.opened",
       data: {
         occasion: "opened",
+        audience: "internal",
         incident,
         service: "search",
         severity: "critical",

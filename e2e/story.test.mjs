@@ -61,7 +61,8 @@ test("the browser's tool list follows authority from the alert to the recurrence
 
   // The operator approves that digest. The application acts and measures, and only then may the agent assess.
   assert.equal(await page.locator("#now code[title]").getAttribute("title"), proposed.proposal.digest);
-  assert.deepEqual(agent.changes.slice(3), ["-propose_mitigation"]);
+  const withdrawals = ["-add_excerpt", "-record_triage", "-record_hypothesis", "-propose_mitigation"];
+  assert.deepEqual(agent.changes.slice(PROPOSING.length), withdrawals);
   await press(page, "Approve");
   await agent.sees(ASSESSING);
   const { verdict, memory } = await agent.assess();
@@ -89,8 +90,8 @@ test("the browser's tool list follows authority from the alert to the recurrence
   const recalled = await agent.call("recall_reviewed_memory");
   assert.equal(recalled.memory.id, memory.id);
   assert.deepEqual(recalled.fix, { action: "reduce_concurrency", params: { limit: 16 }, target: "checkout" });
-  assert.deepEqual(agent.changes.slice(3), [
-    "-propose_mitigation",
+  assert.deepEqual(agent.changes.slice(PROPOSING.length), [
+    ...withdrawals,
     "+record_postcheck_assessment",
     "-record_postcheck_assessment",
     "+recall_reviewed_memory",

@@ -43,8 +43,10 @@ export class Tools {
   /** Applies only real differences, all in one task. */
   #reconcile() {
     const before = [...this.#registered.keys()].join();
-    for (const [name, { withdraw, calls }] of this.#registered) {
-      if (this.#offered.includes(name) || calls > 0) continue;
+    const leaving = [...this.#registered].filter(([name]) => !this.#offered.includes(name));
+    // A busy tool holds back the whole change until its call ends, or one handover would count as two.
+    if (leaving.some(([, { calls }]) => calls > 0)) return;
+    for (const [name, { withdraw }] of leaving) {
       withdraw.abort();
       this.#registered.delete(name);
     }

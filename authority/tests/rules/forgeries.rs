@@ -106,7 +106,9 @@ pub fn by_outsiders() -> Vec<Forgery> {
     };
     let own_trust = receipt::Trust { keys: vec![TrustedKey::new(stranger.verifying_key())], ..Default::default() };
     let mut self_vouched = story.unsigned();
-    self_vouched.files.insert("trust.json".into(), own_trust.to_json().into());
+    // Canonical, because the order of members otherwise depends on which crates are built alongside.
+    let own_trust: serde_json::Value = serde_json::from_str(&own_trust.to_json()).unwrap();
+    self_vouched.files.insert("trust.json".into(), serde_jcs::to_vec(&own_trust).unwrap());
     self_vouched.write_index();
     let mut oversized = story.redacted().to_zip();
     let directory = oversized.windows(4).position(|window| window == b"PK\x01\x02").unwrap();

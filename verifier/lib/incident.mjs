@@ -13,6 +13,7 @@ import { newTriage } from "./triage.mjs";
  * @property {string} digest
  * @property {State} beganIn
  * @property {EvidenceOf<"mitigation_proposed"> | null} proposal null if the attempt is retrospective
+ * @property {string | null} token that of the actor who began it
  * @property {Recovery} recovery
  * @property {number} baselineAt
  * @property {Set<string | null>} involved
@@ -92,7 +93,7 @@ export function hasRoomFor({ memories }, { type, seq }) {
 
 /**
  * @param {Incident} incident
- * @param {Pick<Attempt, "digest" | "proposal" | "recovery" | "baselineAt" | "involved">} start
+ * @param {Pick<Attempt, "digest" | "proposal" | "token" | "recovery" | "baselineAt" | "involved">} start
  */
 export function beginAttempt(incident, start) {
   incident.attended = true;

@@ -28,7 +28,8 @@ function checkStatement(event, statement) {
   holds(statement.tenant === event.tenant, "the passkey signed for another tenant");
   holds(statement.person === event.actor.person, "the passkey signed for another person");
   holds(event.at <= statement.expires_at, "the signed statement had expired");
-  const epoch = event.type.startsWith("memory_") ? null : (event.before?.epoch ?? null);
+  const hasNoEpoch = event.type.startsWith("memory_") || event.type === "grant_signed";
+  const epoch = hasNoEpoch ? null : (event.before?.epoch ?? null);
   const covered = statement.acts.some(
     (act) => act.chain === event.chain && act.type === event.type && act.object === event.object && act.epoch === epoch,
   );

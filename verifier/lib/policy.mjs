@@ -44,6 +44,7 @@ export const POLICY = {
   incident_claimed: row(UNSETTLED, ["operator"], "never"),
   mitigation_proposed: row(["INVESTIGATING"], ["agent", "operator"], "unless_tool_offered", "propose_mitigation"),
   proposal_approved: row(["AWAITING_OPERATOR_APPROVAL"], ["operator"], "always"),
+  grant_used: row(["AWAITING_OPERATOR_APPROVAL"], ["application"], "never"),
   proposal_rejected: row(["AWAITING_OPERATOR_APPROVAL"], ["operator"], "never"),
   proposal_expired: row(["AWAITING_OPERATOR_APPROVAL"], ["application"], "never"),
   proposal_voided: row(["AWAITING_OPERATOR_APPROVAL", "EXECUTING"], ["application"], "never"),
@@ -102,6 +103,15 @@ export function offeredTools({ state, toolsTaken }) {
 /** @param {LedgerEvent["actor"]} actor */
 export function isPerson({ role }) {
   return role !== "agent" && role !== "application";
+}
+
+/** @param {LedgerEvent} event */
+export function isCoherent({ type, actor: { role, channel, person, token }, assurance }) {
+  if (role === "application") {
+    return channel === "system" && person === null && token === null && assurance === (type === "grant_used" ? "grant" : null);
+  }
+  if (role === "agent") return ["webmcp", "http", "mcp"].includes(channel) && person !== null && assurance === null;
+  return ["browser", "console"].includes(channel) && person !== null && token === null && assurance !== null && assurance !== "grant";
 }
 
 /**

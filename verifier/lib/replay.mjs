@@ -5,7 +5,7 @@ import { digestOf, fromUtf8 } from "./bytes.mjs";
 import { parseCanonical } from "./canonical.mjs";
 import { hasRoomFor, newIncident } from "./incident.mjs";
 import { checkSignature } from "./passkey.mjs";
-import { isPerson, offeredTools, rowOf } from "./policy.mjs";
+import { isCoherent, isPerson, offeredTools, rowOf } from "./policy.mjs";
 import { ensure, Refusal } from "./refusal.mjs";
 import { applyRule } from "./rules.mjs";
 import { eventShape, objectShape } from "./schema.mjs";
@@ -31,8 +31,9 @@ import { checkPins } from "./trust.mjs";
  * @property {LedgerEvent} event
  * @property {Bytes} evidence kept unparsed, as a whole history of parsed objects could exhaust memory
  * @property {string} digest
- * @property {boolean} needsStatement
- * @property {boolean} pinned
+ * @property {LedgerEvent} decision the event itself or, for the use of a grant, the one that made the grant
+ * @property {boolean} needsStatement whether the decision does
+ * @property {boolean} pinned whether the decision's passkey is
  */
 
 const LINE_FEED = 0x0a;
@@ -83,13 +84,6 @@ async function readEvidence(event, indexed) {
   const object = objectShape(parseCanonical(bytes, path), "object");
   ensure(object.type === event.type, "E_BINDING_MISMATCH", `${path} is evidence of another type of event`);
   return { evidence: bytes, object };
-}
-
-/** @param {LedgerEvent} event */
-function isCoherent({ actor: { role, channel, person, token }, assurance }) {
-  if (role === "application") return channel === "system" && person === null && token === null && assurance === null;
-  if (role === "agent") return ["webmcp", "http", "mcp"].includes(channel) && person !== null && assurance === null;
-  return ["browser", "console"].includes(channel) && person !== null && token === null && assurance !== null;
 }
 
 /**
@@ -147,7 +141,7 @@ async function replayLine(line, last, incident, { manifest, indexed, trust, requ
   const row = rowOf(event.type);
   checkLink(event, last, manifest);
   const { evidence, object } = await readEvidence(event, indexed);
-  const needsStatement = checkAuthority(event, row, incident);
+  const needsStatement = checkAuthority(event, row, incident) || object.type === "grant_used";
   await checkSignature(event);
 
   const before = { ...incident };
@@ -156,11 +150,12 @@ async function replayLine(line, last, incident, { manifest, indexed, trust, requ
   if (isPerson(event.actor)) incident.attended = true;
   checkStandings(event, before, incident);
 
-  const pinned = event.signature !== null && checkPins(trust, event.signature);
+  const decision = object.type === "grant_used" ? object.event : event;
+  const pinned = decision.signature !== null && checkPins(trust, decision.signature);
   if (requirePasskey && needsStatement) {
-    ensure(event.assurance === "passkey", "E_PASSKEY_REQUIRED", `${event.type} was not signed with a passkey`);
+    ensure(decision.assurance === "passkey", "E_PASSKEY_REQUIRED", `${decision.type} was not signed with a passkey`);
   }
-  return { event, evidence, digest: await digestOf("event", line), needsStatement, pinned };
+  return { event, evidence, digest: await digestOf("event", line), decision, needsStatement, pinned };
 }
 
 /** @param {Setting} setting */

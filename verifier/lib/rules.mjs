@@ -3,6 +3,7 @@
 import { dismissClaim, recordClaim, settleCause } from "./board.mjs";
 import { digestOf } from "./bytes.mjs";
 import { canonicalBytes } from "./canonical.mjs";
+import { checkCovers, checkGenuine } from "./grants.mjs";
 import { beginAttempt, endAttempt, startObserving } from "./incident.mjs";
 import { addMemory, reviewMemory } from "./memories.mjs";
 import { checkSignature } from "./passkey.mjs";
@@ -42,8 +43,9 @@ async function propose(incident, event, proposal) {
   ensure(proposal.expires_at > event.at, "E_BAD_TIMING", "the proposal had already expired");
   if (proposal.memory) await checkCitation(proposal.memory, event.tenant);
 
-  const involved = new Set([event.actor.person]);
-  beginAttempt(incident, { digest: event.object, proposal, recovery: proposal.recovery, baselineAt: event.at, involved });
+  const { person, token } = event.actor;
+  const involved = new Set([person]);
+  beginAttempt(incident, { digest: event.object, proposal, token, recovery: proposal.recovery, baselineAt: event.at, involved });
   incident.state = "AWAITING_OPERATOR_APPROVAL";
 }
 
@@ -56,8 +58,9 @@ function attestFix(incident, event, { recovery, acted_at: actedAt }) {
   legal(isSound(recovery), "the plan for measuring recovery is out of bounds");
   ensure(actedAt <= event.at, "E_BAD_TIMING", "the fix is dated after its own report");
 
-  const involved = new Set([event.actor.person]);
-  const attempt = beginAttempt(incident, { digest: event.object, proposal: null, recovery, baselineAt: actedAt, involved });
+  const { person, token } = event.actor;
+  const involved = new Set([person]);
+  const attempt = beginAttempt(incident, { digest: event.object, proposal: null, token, recovery, baselineAt: actedAt, involved });
   startObserving(incident, attempt, actedAt);
 }
 
@@ -75,6 +78,23 @@ function approve(incident, { proposal, approvers, involved }, { at, actor }) {
   involved.add(actor.person);
   if (approvers.size < proposal.approvers) return;
   incident.state = proposal.execution.kind === "request" ? "EXECUTING" : "APPROVED_AWAITING_EXECUTION";
+}
+
+/**
+ * @param {Incident} incident
+ * @param {Attempt} attempt
+ * @param {LedgerEvent} event
+ * @param {EvidenceOf<"grant_used">} use
+ */
+async function useGrant(incident, { proposal, token, involved }, { at, tenant }, use) {
+  legal(proposal, "nothing was proposed");
+  ensure(at < proposal.expires_at, "E_BAD_TIMING", "the proposal had expired");
+  await checkGenuine(use, tenant);
+  ensure(token === use.object.token, "E_OUTSIDE_GRANT", "the proposal was not made with the grant's token");
+  checkCovers(use, proposal, at);
+
+  involved.add(use.event.actor.person);
+  incident.state = "EXECUTING";
 }
 
 /**
@@ -104,13 +124,16 @@ function observe(incident, attempt, event, object) {
  * @param {LedgerEvent} event
  * @param {Extract<Evidence, {attempt: string}>} object
  */
-function advanceAttempt(incident, event, object) {
+async function advanceAttempt(incident, event, object) {
   const { attempt } = incident;
   ensure(attempt?.digest === object.attempt, "E_BINDING_MISMATCH", "it names another attempt than the current one");
   const { proposal } = attempt;
   switch (object.type) {
     case "proposal_approved":
       approve(incident, attempt, event);
+      break;
+    case "grant_used":
+      await useGrant(incident, attempt, event, object);
       break;
     case "proposal_rejected":
     case "attempt_abandoned":
@@ -219,7 +242,7 @@ export async function applyRule(incident, event, object) {
       legal(object.status !== "resolved" || incident.resolved, "it had neither recovered nor been closed by a person");
       break;
     default:
-      if ("attempt" in object) advanceAttempt(incident, event, object);
+      if ("attempt" in object) await advanceAttempt(incident, event, object);
       else reviewMemory(incident, event, object);
   }
 }

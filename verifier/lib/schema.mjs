@@ -1,8 +1,11 @@
 // The shape of every JSON document in a bundle.
 
+import { isObject } from "./canonical.mjs";
 import { ROLES, STATES } from "./policy.mjs";
-import { boolean, bytes, count, decimal, dictionary, digest, id, list } from "./shape.mjs";
+import { boolean, bytes, count, decimal, dictionary, digest, id, integer, list } from "./shape.mjs";
 import { nullable, oneOf, record, scalar, sealed, string, tagged, time } from "./shape.mjs";
+
+/** @import { Shape } from "./shape.mjs" */
 
 export const headerShape = record({ alg: string, kid: string, typ: oneOf("countersign-receipt") });
 
@@ -65,7 +68,7 @@ export const eventShape = record({
     token: nullable(id("tok")),
     name: nullable(sealed),
   }),
-  assurance: nullable(oneOf("passkey", "session", "console")),
+  assurance: nullable(oneOf("passkey", "session", "console", "grant")),
   signature: nullable(signature),
   before: nullable(standing),
   after: nullable(standing),
@@ -123,6 +126,25 @@ const memoryObjects = {
   memory_reopened: review,
 };
 
+const range = record({ min: integer, max: integer });
+const choice = record({ values: list(scalar) });
+
+/** @type {Shape<Bound>} */
+const bound = (value, path) => (isObject(value) && Object.hasOwn(value, "values") ? choice : range)(value, path);
+
+const grant = record({
+  type: oneOf("grant_signed"),
+  id: id("grt"),
+  revision: count,
+  token: id("tok"),
+  target: string,
+  action: string,
+  definitions: list(digest),
+  params: dictionary(bound),
+  uses: count,
+  expires_at: time,
+});
+
 export const objectShape = tagged("type", {
   incident_opened: {
     service: string,
@@ -152,6 +174,7 @@ export const objectShape = tagged("type", {
     expires_at: time,
   },
   proposal_approved: { attempt: digest },
+  grant_used: { attempt: digest, number: count, event: eventShape, object: grant },
   proposal_rejected: { attempt: digest, reason: sealed },
   proposal_expired: { attempt: digest },
   proposal_voided: { attempt: digest },
@@ -209,6 +232,7 @@ export const objectShape = tagged("type", {
 /** @typedef {ReturnType<typeof signature>} Signature */
 /** @typedef {ReturnType<typeof alerts>} Alerts */
 /** @typedef {ReturnType<typeof fix>} Fix */
+/** @typedef {ReturnType<typeof range> | ReturnType<typeof choice>} Bound */
 /** @typedef {ReturnType<typeof check>} Check */
 /** @typedef {ReturnType<typeof recovery>} Recovery */
 /** @typedef {ReturnType<typeof reading>} Reading */

@@ -53,7 +53,7 @@ export const sealed = textual("sealed text", isSealed);
 export const bytes = textual("base64url", isBase64url);
 export const decimal = textual("a decimal", isDecimal);
 
-/** @param {"ten" | "inc" | "per" | "tok" | "mem" | "obs" | "clm"} prefix */
+/** @param {"ten" | "inc" | "per" | "tok" | "mem" | "obs" | "clm" | "grt"} prefix */
 export function id(prefix) {
   const pattern = new RegExp(`^${prefix}_[0-9a-f]{20}$`);
   return textual(`an id that starts with ${prefix}_`, (text) => pattern.test(text));
@@ -62,6 +62,12 @@ export function id(prefix) {
 /** @type {Shape<boolean>} */
 export const boolean = (value, path) => {
   ensure(typeof value === "boolean", "E_MALFORMED", `${path} is not a boolean`);
+  return value;
+};
+
+/** @type {Shape<number>} */
+export const integer = (value, path) => {
+  ensure(typeof value === "number" && Number.isSafeInteger(value), "E_MALFORMED", `${path} is not an integer`);
   return value;
 };
 

@@ -7,7 +7,7 @@ import { counted, moment, printable } from "./text.mjs";
 import { grader } from "./verdict.mjs";
 
 /** @import { Entry } from "./replay.mjs" */
-/** @import { Alerts, Check, Claim, Evidence, EvidenceOf, Fix, LedgerEvent, Reading, Recovery } from "./schema.mjs" */
+/** @import { Alerts, Bound, Check, Claim, Evidence, EvidenceOf, Fix, LedgerEvent, Reading, Recovery } from "./schema.mjs" */
 
 const LONG_TEXT = 2000;
 const MAX_PARAMS = 100;
@@ -32,14 +32,25 @@ function keptAs({ memory }) {
 }
 
 /** @param {Entry} entry */
-function assuranceOf({ event, needsStatement, pinned }) {
-  if (event.signature) {
+function assuranceOf({ event, decision, needsStatement, pinned }) {
+  const [signed, confirmed] = decision === event ? ["Signed", "Confirmed"] : ["The grant was signed", "The grant was confirmed"];
+  if (decision.signature) {
     const passkey = pinned ? "that your trust file pins to this person" : "that is this person's on the server's word only";
-    return ` Signed at ${printable(event.signature.origin)} with a passkey ${passkey}.`;
+    return ` ${signed} at ${printable(decision.signature.origin)} with a passkey ${passkey}.`;
   }
   if (!needsStatement) return "";
-  const how = event.assurance === "console" ? "on the server's command line" : "with a plain click";
-  return ` Confirmed ${how}, not with a passkey, so this is the server's word.`;
+  const how = decision.assurance === "console" ? "on the server's command line" : "with a plain click";
+  return ` ${confirmed} ${how}, not with a passkey, so this is the server's word.`;
+}
+
+/**
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => string} inWords
+ */
+function firstFew(items, inWords) {
+  const told = items.slice(0, MAX_PARAMS).map(inWords);
+  return items.length > MAX_PARAMS ? [...told, `and ${items.length - MAX_PARAMS} more`] : told;
 }
 
 class Narrator {
@@ -59,7 +70,8 @@ class Narrator {
    */
   constructor(history, texts) {
     this.#texts = texts;
-    for (const { event } of history) {
+    // A grant is older than the events that use it, so a name in the incident's own events wins.
+    for (const event of [...history.map((entry) => entry.decision), ...history.map((entry) => entry.event)]) {
       const name = texts.get(event.actor.name ?? "");
       // An agent's actor carries its host's id and name.
       if (name) this.#names.set(event.actor.person, printable(name, 80));
@@ -95,14 +107,14 @@ class Narrator {
     return `${role === "reviewer" ? "Reviewer" : "Operator"} ${this.#person(person)}`;
   }
 
+  /** @param {Fix["params"][string]} value */
+  #value(value) {
+    return typeof value === "string" && isSealed(value) ? this.#quote(value, 100) : String(value);
+  }
+
   /** @param {Fix} fix */
   #fix({ action, target, version, params }) {
-    const names = Object.keys(params);
-    const settings = names.slice(0, MAX_PARAMS).map((name) => {
-      const value = params[name];
-      return `${name} = ${typeof value === "string" && isSealed(value) ? this.#quote(value, 100) : value}`;
-    });
-    if (names.length > MAX_PARAMS) settings.push(`and ${names.length - MAX_PARAMS} more`);
+    const settings = firstFew(Object.keys(params), (name) => `${name} = ${this.#value(params[name])}`);
     return (
       `${printable(action)} on ${printable(target)}` +
       (version === null ? "" : ` at version ${printable(version)}`) +
@@ -122,6 +134,25 @@ class Narrator {
     return (
       `proposed ${this.#fix(fix)}, rated ${risk} risk and needing ${counted(approvers, "approval")}. ` +
       `Reason: ${this.#quote(rationale)}. ${plan}${citation}`
+    );
+  }
+
+  /** @param {Bound} bound */
+  #bound(bound) {
+    if (!("values" in bound)) return `from ${bound.min} to ${bound.max}`;
+    return `= ${firstFew(bound.values, (value) => this.#value(value)).join(" or ")}`;
+  }
+
+  /** @param {EvidenceOf<"grant_used">} use */
+  #grantUse({ number, event, object: { id, revision, token, action, target, params, uses, expires_at: expiresAt } }) {
+    const bounds = firstFew(Object.keys(params), (name) => `${name} ${this.#bound(params[name])}`);
+    return (
+      "let the proposal through under a standing approval, in place of a person's approval of it. " +
+      `It was use ${number} of ${uses} of the grant ${id} (revision ${revision}). ` +
+      `${this.#who(event.actor)} made that grant at ${moment(event.at)}, letting the token ${token} run ` +
+      `${printable(action)} on ${printable(target)}` +
+      (bounds.length === 0 ? "" : ` (${printable(bounds.join(", "), LONG_TEXT)})`) +
+      ` until ${moment(expiresAt)}.`
     );
   }
 
@@ -181,6 +212,8 @@ class Narrator {
         return this.#proposal(object);
       case "proposal_approved":
         return "approved the proposal.";
+      case "grant_used":
+        return this.#grantUse(object);
       case "proposal_rejected":
         return `rejected the proposal. ${why}`;
       case "proposal_expired":

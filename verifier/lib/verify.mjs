@@ -7,7 +7,7 @@ import { isDisclosure, openDisclosures } from "./disclosures.mjs";
 import { openManifest } from "./manifest.mjs";
 import { checkPolicy } from "./policy.mjs";
 import { ensure, Refusal } from "./refusal.mjs";
-import { evidencePath, replay } from "./replay.mjs";
+import { evidencePath, objectOf, replay } from "./replay.mjs";
 import { indexShape, policyShape } from "./schema.mjs";
 import { tellStory } from "./story.mjs";
 import { printable } from "./text.mjs";
@@ -31,6 +31,7 @@ import { readZip } from "./zip.mjs";
  * @property {State} state
  * @property {boolean} redacted
  * @property {{passkey: number, session: number, console: number, pinned: number}} statements
+ * @property {{grant: string, number: number, seq: number}[]} grant_uses
  * @property {boolean} origins_pinned
  * @property {string[]} story
  * @property {string[]} not_proven
@@ -86,12 +87,20 @@ function checkNothingElseIndexed(indexed, history) {
 /** @param {Entry[]} history */
 function countStatements(history) {
   const statements = { passkey: 0, session: 0, console: 0, pinned: 0 };
-  for (const { event, needsStatement, pinned } of history) {
-    if (!needsStatement || event.assurance === null) continue;
-    statements[event.assurance] += 1;
+  for (const { decision, needsStatement, pinned } of history) {
+    if (!needsStatement || decision.assurance === null || decision.assurance === "grant") continue;
+    statements[decision.assurance] += 1;
     if (pinned) statements.pinned += 1;
   }
   return statements;
+}
+
+/** @param {Entry[]} history */
+function listGrantUses(history) {
+  return history.flatMap((entry) => {
+    const use = entry.event.type === "grant_used" ? objectOf(entry) : null;
+    return use?.type === "grant_used" ? [{ grant: use.object.id, number: use.number, seq: entry.event.seq }] : [];
+  });
 }
 
 /**
@@ -99,7 +108,7 @@ function countStatements(history) {
  * @param {Trust} trust
  */
 function notProven(history, trust) {
-  const signed = history.filter(({ event }) => event.signature !== null);
+  const signed = history.filter(({ decision }) => decision.signature !== null);
   const limits = [
     "That the measurements were true. They are what the server says it read.",
     "That two accounts are two different people.",
@@ -110,7 +119,10 @@ function notProven(history, trust) {
   if (history.some(({ event }) => event.type === "mitigation_proposed" && event.signature === null)) {
     limits.push("Who proposed a fix. No passkey covers the proposer, so that is the server's word.");
   }
-  if (history.some(({ event, needsStatement }) => needsStatement && event.signature === null)) {
+  if (history.some(({ event }) => event.type === "grant_used")) {
+    limits.push("That a standing approval had not been suspended, or that the same use of it was not also spent elsewhere.");
+  }
+  if (history.some(({ decision, needsStatement }) => needsStatement && decision.signature === null)) {
     limits.push("That people made the decisions that carry no passkey signature. Those are the server's word.");
   }
   if (signed.some(({ pinned }) => !pinned)) {
@@ -144,6 +156,7 @@ async function verifyFiles(files, trust, requirePasskey) {
     state,
     redacted,
     statements: countStatements(history),
+    grant_uses: listGrantUses(history),
     origins_pinned: trust.origins.length > 0,
     story: tellStory(history, texts),
     not_proven: notProven(history, trust),

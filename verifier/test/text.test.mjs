@@ -13,8 +13,10 @@ test("long text is cut between characters, and says so", () => {
   assert.equal(printable("ab😀", 3), "ab… [shortened]");
 });
 
+const event = { at: 0, actor: { role: "operator", person: "per_1", name: "name" }, assurance: "session", signature: null };
 const abandoned = {
-  event: { at: 0, actor: { role: "operator", person: "per_1", name: "name" }, assurance: "session", signature: null },
+  event,
+  decision: event,
   evidence: Buffer.from('{"reason":"reason","type":"attempt_abandoned"}'),
   needsStatement: true,
 };

@@ -4,11 +4,13 @@ import { Buffer } from "node:buffer";
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { digestOf } from "../../verifier/lib/bytes.mjs";
 import { canonicalBytes } from "../../verifier/lib/canonical.mjs";
+import { checkCovers, checkGenuine } from "../../verifier/lib/grants.mjs";
 import { checkSignature } from "../../verifier/lib/passkey.mjs";
 import { disclosureShape, eventShape, objectShape } from "../../verifier/lib/schema.mjs";
 import { checkPins } from "../../verifier/lib/trust.mjs";
 
 /** @import { IncomingHttpHeaders } from "node:http" */
+/** @import { LedgerEvent } from "../../verifier/lib/schema.mjs" */
 /** @import { Trust } from "../../verifier/lib/trust.mjs" */
 
 const MAX_SKEW_SECONDS = 300;
@@ -38,7 +40,8 @@ export function checkSender(headers, body, secret) {
 }
 
 /**
- * Gives what was approved, read from the signed proposal and never from the plain copies beside it.
+ * Gives what was approved, read from the proposal and never from the plain copies beside it.
+ * `use` names the use of a grant that it spends, if any.
  * @param {{proposal: unknown, approvals: {event: unknown, object: unknown}[], disclosures: unknown[]}} body
  * @param {Trust} trust
  */
@@ -49,7 +52,18 @@ export async function checkApproval(body, trust) {
   const digest = await digestOf("object", canonicalBytes(body.proposal));
 
   const approvers = new Set();
-  for (const approval of body.approvals) approvers.add(await approverOf(approval, digest, trust));
+  let use = null;
+  for (const approval of body.approvals) {
+    const { event, object } = await readApproval(approval, digest);
+    if (object.type === "grant_used") {
+      demand(body.approvals.length === 1, "a grant must be the only approval");
+      await checkGenuine(object, proposal.tenant);
+      // By this clock: no passkey covers the time in the event.
+      checkCovers(object, proposal, Date.now());
+      use = `${object.event.object}/${object.number}`;
+    }
+    approvers.add(await signerOf(object.type === "grant_used" ? object.event : event, trust));
+  }
   demand(approvers.size >= Math.max(proposal.approvers, 1), "too few people approved");
 
   /** @type {Map<unknown, string>} text, by the commitment that stands for it in the proposal */
@@ -66,6 +80,7 @@ export async function checkApproval(body, trust) {
   const { action, target, params } = proposal.fix;
   return {
     digest,
+    use,
     action,
     target,
     params: Object.fromEntries(Object.entries(params).map(([name, value]) => [name, open(value)])),
@@ -76,13 +91,21 @@ export async function checkApproval(body, trust) {
 /**
  * @param {{event: unknown, object: unknown}} approval
  * @param {string} digest the proposal's
- * @param {Trust} trust
  */
-async function approverOf(approval, digest, trust) {
+async function readApproval(approval, digest) {
   const event = eventShape(approval.event, "event");
   const object = objectShape(approval.object, "object");
   const isBound = event.object === (await digestOf("object", canonicalBytes(approval.object)));
-  demand(isBound && object.type === "proposal_approved" && object.attempt === digest, "something else was approved");
+  const approves = object.type === "proposal_approved" || object.type === "grant_used";
+  demand(isBound && approves && object.attempt === digest, "something else was approved");
+  return { event, object };
+}
+
+/**
+ * @param {LedgerEvent} event an approval, or the making of a grant
+ * @param {Trust} trust
+ */
+async function signerOf(event, trust) {
   demand(event.assurance === "passkey" && event.signature, "the approval was not made with a passkey");
   await checkSignature(event);
   // The key comes with the request, so it proves nothing unless the trust file names it too.

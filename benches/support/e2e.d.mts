@@ -1,0 +1,37 @@
+import type { Browser } from "playwright-core";
+import type { Scope } from "./scope.mjs";
+
+export interface Process {
+  pid: number;
+  exited: Promise<unknown>;
+  stop(signal?: NodeJS.Signals): Promise<unknown>;
+  waitFor(what: string, probe: () => unknown): Promise<unknown>;
+  output(): string;
+}
+
+export interface Server {
+  url: string;
+  dataDir: string;
+  server: Process;
+  cli(...words: string[]): Promise<string>;
+}
+
+export interface Postgres {
+  url: string;
+  bin: string;
+  sql(text: string): Promise<string>;
+}
+
+export const PROGRAM: string;
+export function startBrowser(t: Scope): Promise<Browser>;
+export function startPostgres(t: Scope, options: { settings: Record<string, string> }): Promise<Postgres>;
+export function startServer(t: Scope, options: { settings: string; dataDir: string }): Promise<Server>;
+export function startSite(t: Scope, options: { settings: string; settling: Record<string, string> }): Promise<Server>;
+
+export function defer(t: Scope, cleanup: () => unknown): void;
+export function freePort(): Promise<number>;
+export function run(program: string, args: string[]): Promise<{ status: number; stdout: string; stderr: string }>;
+export function scratch(t: Scope): Promise<string>;
+export function start(t: Scope, program: string, args: string[]): Process;
+export function until<T>(what: string, probe: () => T | Promise<T>, limitSeconds?: number): Promise<NonNullable<T>>;
+export function which(...names: string[]): string | undefined;

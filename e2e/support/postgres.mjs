@@ -70,7 +70,7 @@ export async function startPostgres(t, { settings = {} } = {}) {
     await server.waitFor("Postgres", () => sql("select 1"));
   }
 
-  /** @param {keyof typeof SHUTDOWN_SIGNALS} [mode] as for `pg_ctl stop`. After `immediate`, it recovers as from a crash */
+  /** @param {"smart" | "fast" | "immediate"} [mode] as for `pg_ctl stop`. After `immediate`, it recovers as from a crash */
   async function stop(mode = "fast") {
     assert.ok(mode in SHUTDOWN_SIGNALS, `Postgres has no shutdown mode ${mode}.`);
     await server?.stop(SHUTDOWN_SIGNALS[mode]);

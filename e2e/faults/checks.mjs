@@ -1,0 +1,148 @@
+// What must hold after a run. Each check gives what it looked at, and a line for everything that is wrong.
+
+import { verifyBundle } from "../../verifier/lib/verify.mjs";
+
+/** @import { Entry, gather } from "./evidence.mjs" */
+/** @import { Journal } from "./incident.mjs" */
+/** @import { Comparison } from "./pages.mjs" */
+/** @typedef {Awaited<ReturnType<typeof gather>> & Journal & { comparisons: Comparison[], surprises: string[] }} Evidence */
+/** @typedef {{ about: string, problems: string[] }} Finding */
+
+/** The notices that are owed for entering a state. */
+const NOTICES = {
+  EXECUTION_UNKNOWN: "operator_wanted",
+  POSTCHECK_UNAVAILABLE: "operator_wanted",
+  POSTCHECK_READY: "verdict",
+  PENDING_REVIEW: "review_wanted",
+  CLOSED: "settled",
+};
+
+/** @type {<T>(items: T[], keyOf: (item: T) => string) => (key: string) => T[]} */
+function indexBy(items, keyOf) {
+  const index = new Map();
+  for (const item of items) index.set(keyOf(item), [...(index.get(keyOf(item)) ?? []), item]);
+  return (key) => index.get(key) ?? [];
+}
+
+/**
+ * A line for each key that the two lists hold a different number of times.
+ * @type {(expected: string[], found: string[]) => string[]}
+ */
+function differences(expected, found) {
+  const [wanted, got] = [indexBy(expected, String), indexBy(found, String)];
+  const differing = [...new Set([...expected, ...found])].filter((key) => wanted(key).length !== got(key).length);
+  return differing.map((key) => `${key}: expected ${wanted(key).length}, found ${got(key).length}`);
+}
+
+/**
+ * The proposal, memory or claim that an event is about.
+ * @param {Entry} entry
+ */
+const subjectOf = ({ event, object }) =>
+  event.type === "mitigation_proposed" ? event.object : (object.attempt ?? object.memory ?? object.id);
+
+/** @param {Evidence} evidence */
+function writesAreStored({ alerts, writes, incidents, ledger }) {
+  const sent = writes.map(({ incident, type, epoch, subject }) => `${incident} ${type} at epoch ${epoch} on ${subject}`);
+  const stored = ledger
+    .filter(({ event }) => event.actor.role !== "application")
+    .map((entry) => `${entry.event.chain} ${entry.event.type} at epoch ${entry.event.before.epoch} on ${subjectOf(entry)}`);
+  const unheard = writes.filter(({ isAcknowledged }) => !isAcknowledged).length;
+  return {
+    about: `${alerts.length + writes.length - unheard} acknowledged, and ${unheard} whose answer was lost`,
+    problems: [...differences(alerts, incidents.map(({ namespace }) => namespace)), ...differences(sent, stored)],
+  };
+}
+
+/** @param {Evidence} evidence */
+function actionsRanOnce({ runs, incidents, ledger }) {
+  const [runsOf, entriesOf] = [indexBy(runs, ({ digest }) => digest), indexBy(ledger, (entry) => `${entry.event.type} ${subjectOf(entry)}`)];
+  const namespaces = new Map(incidents.map(({ id, namespace }) => [id, namespace]));
+  const problems = [];
+  for (const { digest, action, namespace, approvals, isSigned } of runs) {
+    const [proposal] = entriesOf(`mitigation_proposed ${digest}`);
+    const approvers = new Set(entriesOf(`proposal_approved ${digest}`).map(({ event }) => event.actor.person));
+    const wrongs = {
+      "ran more than once": runsOf(digest).length > 1,
+      "is not what was proposed": proposal?.object.fix.action !== action || namespaces.get(proposal.event.chain) !== namespace,
+      "ran unapproved": !(Math.min(approvals, approvers.size) >= proposal?.object.approvers),
+      "ran with no dispatch on the ledger": entriesOf(`dispatch_started ${digest}`).length !== 1,
+      "was not signed": !isSigned,
+    };
+    for (const [wrong, applies] of Object.entries(wrongs)) if (applies) problems.push(`${action} ${digest} ${wrong}`);
+  }
+  for (const { object } of ledger.filter(({ event }) => event.type === "dispatch_finished")) {
+    const status = runsOf(object.attempt)[0]?.status;
+    const truth = status === 200 ? "done" : !status || status === 403 ? "refused" : "unknown";
+    if (![truth, "unknown"].includes(object.outcome)) problems.push(`${object.attempt} is recorded as ${object.outcome}, not ${truth}`);
+  }
+  return { about: `${runs.length} requests`, problems };
+}
+
+/** @param {Evidence} evidence */
+function nothingIsStuck({ incidents, owedJobs }) {
+  const unfinished = incidents.filter(({ state }) => !["REVIEWED", "CLOSED"].includes(state));
+  return {
+    about: `${incidents.length} incidents`,
+    problems: [...unfinished.map(({ id, state }) => `${id} is ${state}`), ...owedJobs.map((job) => `Left in the outbox: ${JSON.stringify(job)}`)],
+  };
+}
+
+/** @param {Evidence} evidence */
+async function receiptsVerify({ receipts, trust, auditVerify, incidents, ledger }) {
+  const { status, stdout, stderr } = await auditVerify();
+  const [problems, covered] = [status === 0 ? [] : [`audit verify: ${stdout}${stderr}`], new Set()];
+  for (const [name, bundle] of receipts) {
+    const result = await verifyBundle(bundle, trust);
+    if (result.code === "VERIFIED") covered.add(`${result.manifest.incident} ${result.manifest.events}`);
+    else problems.push(`${name}: ${result.code}, ${result.message}`);
+  }
+  const lengths = new Map(ledger.map(({ event }) => [event.chain, event.seq]));
+  for (const { id } of incidents) if (!covered.has(`${id} ${lengths.get(id)}`)) problems.push(`No receipt covers all of ${id}`);
+  return { about: `${receipts.size} receipts, by both verifiers`, problems };
+}
+
+/** @param {Evidence} evidence */
+function receiptsAreArchived({ redacted, archived }) {
+  const versions = [...archived].flatMap(([name, each]) => each.map(() => name));
+  const altered = [...redacted].filter(([name, bundle]) => archived.get(name)?.some((version) => !version.equals(bundle)));
+  return {
+    about: `${archived.size} objects`,
+    problems: [...differences([...redacted.keys()], versions), ...altered.map(([name]) => `${name} differs from the export`)],
+  };
+}
+
+/** @param {Evidence} evidence */
+function noticesArrived({ ledger, notices }) {
+  const owed = ledger.flatMap(({ event: { chain, type, before, after }, object }) => {
+    const occasions = [
+      type === "incident_opened" && "opened",
+      after.state === "AWAITING_OPERATOR_APPROVAL" && "approval_wanted",
+      after.state !== before?.state && NOTICES[/** @type {keyof NOTICES} */ (after.state)],
+      object.verdict === "recovered" && "settled",
+    ];
+    return occasions.filter(Boolean).map((occasion) => `${chain} ${occasion}`);
+  });
+  return { about: `${owed.length} notices`, problems: differences(owed, notices.map(({ incident, occasion }) => `${incident} ${occasion}`)) };
+}
+
+/** @param {Evidence} evidence */
+function pagesAgree({ comparisons }) {
+  const wrong = comparisons.filter(({ listed, offered }) => String(listed) !== String(offered));
+  return {
+    about: `${new Set(comparisons.map(({ incident }) => incident)).size} pages, compared ${comparisons.length} times`,
+    problems: wrong.map(({ incident, state, listed, offered }) => `${incident} in ${state} lists [${listed}], not [${offered}]`),
+  };
+}
+
+/** @type {Record<string, (evidence: Evidence) => Finding | Promise<Finding>>} */
+export const CHECKS = {
+  "every acknowledged write is stored, once": writesAreStored,
+  "no action ran twice or unapproved": actionsRanOnce,
+  "no incident or job is stuck": nothingIsStuck,
+  "every receipt verifies": receiptsVerify,
+  "every receipt is in the archive": receiptsAreArchived,
+  "every owed notice arrived": noticesArrived,
+  "every open page has the right tools": pagesAgree,
+  "nothing else went wrong": ({ surprises }) => ({ about: "crashes, server errors and refusals", problems: surprises }),
+};

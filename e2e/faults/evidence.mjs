@@ -1,0 +1,56 @@
+// Gathers what the database, the command line and the stand-ins hold after a run.
+
+import { readdir, readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { until } from "../support/process.mjs";
+
+/** @import { Cluster } from "./cluster.mjs" */
+/** @import { Outside } from "./outside.mjs" */
+/** @typedef {{ event: any, object: any }} Entry An event and its object, as the receipt format gives them. */
+
+/** Longer than the outbox's longest back-off. */
+const DRAIN_SECONDS = 330;
+/** The jobs that are left over wait for deadlines, which are hours away. */
+const OWED_JOBS = "select job, tries, last_error from jobs where due_at is null or due_at < now() + interval '1 hour'";
+const LEDGER = `select convert_from(event, 'UTF8')::json as event, convert_from(object, 'UTF8')::json as object
+  from events where incident is not null order by incident, seq`;
+
+/**
+ * @param {Cluster} cluster
+ * @param {Outside} outside
+ * @param {string} folder
+ */
+export async function gather({ postgres, cli, tryCli }, { target, notifier, archive }, folder) {
+  /** @type {(query: string) => Promise<any[]>} */
+  const rows = async (query) =>
+    (await postgres.sql(`select row_to_json(found) from (${query}) found`)).split("\n").filter(Boolean).map((line) => JSON.parse(line));
+
+  /** @type {(name: string, ...flags: string[]) => Promise<Map<string, Buffer<ArrayBuffer>>>} */
+  async function exported(name, ...flags) {
+    const out = join(folder, name);
+    await cli("audit", "export", "--from", "2000-01-01", "--to", "2999-12-31", "--out", out, ...flags);
+    const bundles = new Map();
+    for (const file of await readdir(out)) if (file.endsWith(".zip")) bundles.set(file, await readFile(join(out, file)));
+    return bundles;
+  }
+
+  // If it does not drain, the checks say what is missing.
+  await until("the outbox to drain", async () => (await rows(OWED_JOBS)).length === 0, DRAIN_SECONDS).catch(() => {});
+  const [trust, trustFile] = [await cli("keys", "export"), join(folder, "trust.json")];
+  await writeFile(trustFile, trust);
+
+  return {
+    /** @type {{ id: string, state: string, namespace: string }[]} */
+    incidents: await rows("select id, state, scope ->> 'namespace' as namespace from incidents"),
+    /** @type {Entry[]} */
+    ledger: await rows(LEDGER),
+    owedJobs: await rows(OWED_JOBS),
+    trust,
+    receipts: await exported("full"),
+    redacted: await exported("redacted", "--redacted"),
+    auditVerify: () => tryCli("audit", "verify", join(folder, "full"), "--trust", trustFile),
+    runs: target.runs,
+    notices: [...notifier.notices.values()],
+    archived: archive.objects,
+  };
+}

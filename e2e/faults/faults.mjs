@@ -1,0 +1,109 @@
+// The faults. One that is aimed at a request or a commit waits for it, so every fault that is counted has struck.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { until } from "../support/process.mjs";
+import { PATIENCE_MS } from "./client.mjs";
+
+/** @import { Cluster } from "./cluster.mjs" */
+/** @import { Outside } from "./outside.mjs" */
+/** @import { Random } from "./random.mjs" */
+/**
+ * @typedef {object} Occasion
+ * @property {Cluster} cluster
+ * @property {Outside} outside
+ * @property {Random} random
+ * @property {number} round how many of this kind came before
+ * @property {AbortSignal} signal
+ */
+/** @typedef {{ name: string, parts: string[], strike(occasion: Occasion): Promise<void> }} Fault Two that share a part never overlap. */
+
+/** Something that only each kind of transaction sends. The cuts take them in turn, the most delicate first. */
+const COMMITS = [
+  ...[
+    "dispatch_started", "proposal_approved", "dispatch_finished", "mitigation_proposed", "incident_opened",
+    "postcheck_observed", "postcheck_assessed", "memory_certified", "hypothesis_recorded",
+  ].map((type) => `"type":"${type}"`),
+  // How a receipt's signature begins.
+  Buffer.from('{"alg":"Ed25519"').toString("base64url").slice(0, 20),
+];
+
+/** The servers wait 15 seconds for the metrics source, the archive and the notifier. */
+const BEYOND_PATIENCE_MS = 16_000;
+
+/**
+ * `sprung` resolves once `spring` has been called.
+ * @param {string} what
+ * @param {AbortSignal} signal
+ */
+function trap(what, signal) {
+  let isSprung = false;
+  const sprung = () => until(what, () => isSprung || signal.aborted, PATIENCE_MS / 1000).then(() => signal.throwIfAborted());
+  return { spring: () => void (isSprung = true), sprung };
+}
+
+/** @type {(when: "before" | "after") => Fault} */
+const cut = (when) => ({
+  name: `connection cut ${when} COMMIT`,
+  parts: ["proxy"],
+  async strike({ cluster, round, signal }) {
+    const text = COMMITS[round % COMMITS.length];
+    const { spring, sprung } = trap(`a transaction with ${text}`, signal);
+    cluster.proxy.aimAt({ when, text, onCut: spring });
+    await sprung().finally(() => cluster.proxy.aimAt());
+  },
+});
+
+/** @type {(name: string, mode: "fast" | "immediate") => Fault} */
+const restartPostgres = (name, mode) => ({
+  name,
+  parts: ["postgres"],
+  async strike({ cluster, random }) {
+    await cluster.postgres.stop(mode);
+    await sleep(random.between(0, 1_000));
+    await cluster.postgres.start();
+  },
+});
+
+/** @type {(part: "target" | "metrics" | "archive" | "notifier") => Fault} */
+const stall = (part) => ({
+  name: `${part} stalled`,
+  parts: [part],
+  async strike({ outside, random, round, signal }) {
+    const { spring, sprung } = trap(`a request to the ${part}`, signal);
+    const end = outside[part].hold(spring);
+    const span = round % 5 === 2 && part !== "target" ? BEYOND_PATIENCE_MS : random.between(1_000, 4_000);
+    await sprung().then(() => sleep(span)).finally(() => end(round % 2 === 1));
+  },
+});
+
+/** @type {Fault[]} */
+export const FAULTS = [
+  {
+    name: "one server killed",
+    parts: ["servers"],
+    async strike({ cluster, random }) {
+      const index = random.between(0, 2);
+      await cluster.kill(index);
+      await sleep(random.between(0, 3_000));
+      await cluster.restart(index);
+    },
+  },
+  {
+    name: "both servers killed during an action",
+    parts: ["servers", "target"],
+    async strike({ cluster, outside, signal }) {
+      const { spring, sprung } = trap("an action", signal);
+      const end = outside.target.hold(spring);
+      await sprung().then(() => Promise.all([0, 1].map(cluster.kill))).finally(() => end(true));
+      await Promise.all([0, 1].map(cluster.restart));
+    },
+  },
+  restartPostgres("Postgres restarted", "fast"),
+  restartPostgres("Postgres crashed", "immediate"),
+  cut("before"),
+  cut("after"),
+  stall("target"),
+  stall("metrics"),
+  stall("archive"),
+  stall("notifier"),
+];

@@ -1,0 +1,49 @@
+// The settings and the catalogue that both servers share.
+
+import { ACTIONS, BUCKET } from "./outside.mjs";
+
+/** @import { Outside } from "./outside.mjs" */
+
+export const SERVICES = Array.from({ length: 20 }, (_, index) => `service-${index}`);
+
+/**
+ * No deadline passes during a run, so none can free an incident that is stuck.
+ * @param {{ origin: string, databaseUrl: string, keyFile: string, outside: Outside }} site
+ */
+export const settings = ({ origin, databaseUrl, keyFile, outside }) => `
+public_url = "${origin}"
+database_url = "${databaseUrl}"
+require_passkey = false
+action_secret = { env = "TEST_WEBHOOK_SECRET" }
+signing.key_file = ${JSON.stringify(keyFile)}
+memory.embeddings = false
+prometheus.url = "${outside.metrics.url}"
+deadlines = { approval = "12h", escalation = "6h", assessment = "6h" }
+
+[notify.log]
+to.webhook = { url = "${outside.notifier.url}", secret = { env = "TEST_WEBHOOK_SECRET" } }
+
+[archive.s3]
+name = "${BUCKET}"
+region = "us-east-1"
+endpoint = "${outside.archive.url}"
+access_key_id = "test"
+secret_access_key = { env = "TEST_SECRET_ACCESS_KEY" }
+`;
+
+/**
+ * JSON is also YAML.
+ * @param {string} targetUrl
+ */
+export function catalogue(targetUrl) {
+  const latency = { alerts: ["*"], query: 'max(latency_seconds{namespace="{{scope.namespace}}"})', below: 0.5 };
+  const service = { recovery: { settle: "1s", window: "1s", step: "1s" }, checks: { latency } };
+  const actions = Object.entries(ACTIONS).map(([name, { approvers }]) => {
+    const request = { method: "POST", url: `${targetUrl}/${name}`, timeout: "2s" };
+    return [name, { description: name, targets: SERVICES, risk: "medium", approvers, request }];
+  });
+  return JSON.stringify({
+    services: Object.fromEntries(SERVICES.map((name) => [name, service])),
+    actions: Object.fromEntries(actions),
+  });
+}

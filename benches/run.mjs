@@ -46,8 +46,12 @@ function report({ what, value, unit, baseline, atLeast, atMost }) {
 }
 
 const scope = new Scope();
+let isInterrupted = false;
 for (const signal of /** @type {const} */ (["SIGINT", "SIGTERM"])) {
-  process.once(signal, () => scope.close().finally(() => process.exit(128 + constants.signals[signal])));
+  process.once(signal, () => {
+    isInterrupted = true;
+    scope.close().finally(() => process.exit(128 + constants.signals[signal]));
+  });
 }
 
 console.log(PROGRAM);
@@ -65,8 +69,9 @@ for (const name of names.length > 0 ? names : Object.keys(MEASUREMENTS)) {
     console.log(`  (${against}; took ${Math.round((performance.now() - began) / 1000)} s)`);
     if (missed.length > 0 && !isQuick) process.exitCode = 1;
   } catch (error) {
-    console.error("  FAILED:", error);
+    if (!isInterrupted) console.error("  FAILED:", error);
     process.exitCode = 1;
   }
   await t.close();
+  if (isInterrupted) break;
 }

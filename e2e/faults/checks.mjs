@@ -1,6 +1,7 @@
 // What must hold after a run. Each check gives what it looked at, and a line for everything that is wrong.
 
 import { verifyBundle } from "../../verifier/lib/verify.mjs";
+import { FORBIDDEN } from "./outside.mjs";
 
 /** @import { Entry, gather } from "./evidence.mjs" */
 /** @import { Journal } from "./incident.mjs" */
@@ -73,7 +74,7 @@ function actionsRanOnce({ runs, incidents, ledger }) {
   }
   for (const { object } of ledger.filter(({ event }) => event.type === "dispatch_finished")) {
     const status = runsOf(object.attempt)[0]?.status;
-    const truth = status === 200 ? "done" : !status || status === 403 ? "refused" : "unknown";
+    const truth = status === 200 ? "done" : !status || status === FORBIDDEN ? "refused" : "unknown";
     if (![truth, "unknown"].includes(object.outcome)) problems.push(`${object.attempt} is recorded as ${object.outcome}, not ${truth}`);
   }
   return { about: `${runs.length} requests`, problems };

@@ -3,7 +3,7 @@
 
 import assert from "node:assert/strict";
 import { PATIENCE_MS } from "./client.mjs";
-import { ACTIONS } from "./outside.mjs";
+import { ACTIONS, FORBIDDEN } from "./outside.mjs";
 import { deal, seeded } from "./random.mjs";
 import { SERVICES } from "./settings.mjs";
 
@@ -96,14 +96,14 @@ export async function drive({ seed, team, outside, journal }, { index, id, names
     return submit(type, digest, ...Array.from({ length: copies }, () => by(`/incidents/${id}/commands/${name}`, form)));
   }
 
-  const hasRun = () => outside.target.runs.some(({ digest }) => digest === lastProposal);
+  const lastRun = () => outside.target.runs.find(({ digest }) => digest === lastProposal);
 
   /** @type {Record<string, (() => Promise<unknown>) | undefined>} */
   const turns = {
     async INVESTIGATING() {
       const { epoch } = seen;
       // A proposal that a fault kept from reaching the target is made again.
-      if (hasRun()) plan.shift();
+      if (lastRun()) plan.shift();
       if (plan.length === 0) return command("close", "incident_closed");
       const guess = { statement: "The last deployment is slow.", claim_type: "causal", confidence: "plausible" };
       const { claim } = await call("record_hypothesis", { epoch, ...guess, falsifying_test: "Roll it back." });
@@ -126,7 +126,10 @@ export async function drive({ seed, team, outside, journal }, { index, id, names
       plan.shift();
       await command("attest", "action_attested");
     },
-    EXECUTION_UNKNOWN: () => (hasRun() ? command("attest", "action_attested") : command("abandon", "attempt_abandoned")),
+    EXECUTION_UNKNOWN() {
+      const hasRun = (lastRun()?.status ?? FORBIDDEN) !== FORBIDDEN;
+      return hasRun ? command("attest", "action_attested") : command("abandon", "attempt_abandoned");
+    },
     POSTCHECK_UNAVAILABLE: () => command("retry", "postcheck_retried"),
     async POSTCHECK_READY() {
       const input = { epoch: seen.epoch, observation_id: seen.observation.id, classification: seen.verdict, rationale: "As measured." };

@@ -10,6 +10,8 @@ import { startStandIn } from "./stand-in.mjs";
 /** @typedef {{ digest: string, action: string, namespace: string, approvals: number, isSigned: boolean, status: number }} Run */
 
 export const BUCKET = "receipts";
+/** The one answer of the target which means that nothing ran. */
+export const FORBIDDEN = 403;
 
 /** What the target answers to each action, and whether the action cures the fault. */
 export const ACTIONS = {
@@ -17,7 +19,7 @@ export const ACTIONS = {
   drop_traffic: { status: 200, cures: true, approvers: 2 },
   restart: { status: 200, cures: false, approvers: 1 },
   flush_cache: { status: 500, cures: true, approvers: 1 },
-  resize: { status: 403, cures: false, approvers: 1 },
+  resize: { status: FORBIDDEN, cures: false, approvers: 1 },
 };
 
 /**

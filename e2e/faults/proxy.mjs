@@ -8,7 +8,7 @@ import { startRelay } from "./relay.mjs";
 /** @typedef {{ when: "before" | "after", text: string, onCut(): void }} Aim */
 
 const COMMIT = /(^|;)\s*(commit|end)\s*(;|$)/i;
-const ROLLBACK = /^\s*rollback\s*;?$/i;
+const FRESH_START = /^\s*(begin|rollback)\b/i;
 
 /**
  * Passes whole messages on, until `mayPass` refuses one. Then it hangs up on both sides.
@@ -68,11 +68,11 @@ export async function startProxy(t, postgresPort) {
     passMessages(client, postgres, 0, (type, body) => {
       if (!["Q", "P", "B"].includes(type)) return true;
       const [first, second] = stringsOf(body);
-      if (aim && body.includes(aim.text)) fitted = aim;
       // Parse names a statement. Bind is about to run one, and Query carries its own text.
       if (type === "P") prepared.set(first, second);
       const sql = { Q: first, B: prepared.get(second) }[type] ?? "";
-      if (ROLLBACK.test(sql)) fitted = undefined;
+      if (FRESH_START.test(sql)) fitted = undefined;
+      if (aim && body.includes(aim.text)) fitted = aim;
       if (!COMMIT.test(sql)) return true;
       [committing, fitted] = [fitted, undefined];
       return aim?.when === "before" && committing === aim ? cut() : true;

@@ -25,6 +25,12 @@ export async function openRoom(device, origin, agent, incident) {
     return { incident, state, listed: listed(), offered: available_tools.sort() };
   }
   const agreement = () => look().then((now) => String(now.listed) === String(now.offered) && now);
+  let hasFailed = false;
   /** @returns {Promise<Comparison>} */
-  return () => until("the page's tools", agreement).catch(look);
+  return async () => {
+    const agreed = !hasFailed && (await until("the page's tools", agreement).catch(() => false));
+    // A page that has failed is not waited for again.
+    hasFailed = !agreed;
+    return agreed || look();
+  };
 }

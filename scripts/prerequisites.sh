@@ -92,3 +92,44 @@ need_python_servers() {
     cp "$pins" "$folder/installed.txt"
   done
 }
+
+# need_conda NAME PACKAGE…: keeps these conda-forge packages in target/NAME, and puts them first on the PATH.
+need_conda() {
+  local folder="$PWD/target/$1"
+  shift
+  PATH="$folder/bin:$PATH"
+  [ "$(cat "$folder/installed.txt" 2>/dev/null)" = "$*" ] && return
+  has micromamba || fail "Install micromamba and run this again. It is needed for: $*"
+  say "Installing from conda-forge into $folder: $*"
+  micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@" >&2
+  echo "$*" > "$folder/installed.txt"
+}
+
+need_cargo_deny() {
+  PATH="$PATH:$PWD/target/cargo-deny/bin"
+  has cargo-deny && return
+  if has micromamba; then
+    need_conda cargo-deny cargo-deny=0.19
+  else
+    say "Building cargo-deny into target/cargo-deny"
+    cargo install --locked --root target/cargo-deny cargo-deny@0.19.0 >&2
+  fi
+}
+
+need_infra_tools() {
+  has openssl || install openssl openssl
+  has curl || install "curl ca-certificates" curl
+  has systemd-analyze || install systemd ""
+  need_conda infra actionlint docker-compose etcd kubernetes-client kubernetes-helm kubernetes-server shellcheck
+  PATH="$PATH:$PWD/target/dockerfile-utils/node_modules/.bin"
+  if [ ! -x target/python/cfn-lint/bin/cfn-lint ]; then
+    python3 -c 'import ensurepip' 2>/dev/null || install "python3 python3-venv" python
+    say "Installing cfn-lint into target/python/cfn-lint"
+    python3 -m venv --clear target/python/cfn-lint
+    target/python/cfn-lint/bin/pip install --quiet --disable-pip-version-check 'cfn-lint==1.*' >&2
+  fi
+  if ! has dockerfile-utils; then
+    say "Installing dockerfile-utils into target/dockerfile-utils"
+    npm install --silent --prefix target/dockerfile-utils dockerfile-utils@0.16.3 >&2
+  fi
+}

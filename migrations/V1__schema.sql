@@ -5,6 +5,7 @@ create table tenants (
     id text primary key,
     name text not null unique,
     head jsonb not null,
+    agent_policy jsonb not null,
     -- Rises with each change to a memory. A server's search index is current if it has seen this value.
     memory_version bigint not null default 0
 );
@@ -56,6 +57,9 @@ create table tokens (
     scope text not null,
     owner text not null,
     expires_at timestamptz not null,
+    -- Empty for every service.
+    services text[] not null,
+    budget jsonb not null,
     revoked boolean not null default false,
     primary key (tenant, id),
     foreign key (tenant, owner) references people
@@ -232,6 +236,7 @@ create table drafts (
     text text not null,
     who text not null,
     at timestamptz not null,
+    agent text not null,
     primary key (tenant, incident, audience),
     foreign key (tenant, incident) references incidents
 );
@@ -244,6 +249,65 @@ create table tool_results (
     result json not null,
     primary key (tenant, incident, call),
     foreign key (tenant, incident) references incidents
+);
+
+-- An agent is a token's id, or for one in a browser its host's.
+create table spending (
+    tenant text not null,
+    incident text not null,
+    agent text not null,
+    calls bigint not null,
+    proposals bigint not null,
+    bytes bigint not null,
+    -- The last row of steering that it was given.
+    heard bigint not null,
+    who text,
+    stopped_because text,
+    primary key (tenant, incident, agent),
+    foreign key (tenant, incident) references incidents
+) with (fillfactor = 70);
+
+create table steering (
+    id bigint generated always as identity,
+    tenant text not null,
+    incident text not null,
+    about text not null,
+    text text not null,
+    primary key (tenant, incident, id),
+    foreign key (tenant, incident) references incidents
+);
+
+-- How an agent's work was judged. `seq` is the event that holds the work.
+create table marks (
+    tenant text not null,
+    incident text not null,
+    measure text not null,
+    seq integer not null,
+    agent text not null,
+    counts boolean not null,
+    at timestamptz not null,
+    primary key (tenant, incident, measure, seq),
+    foreign key (tenant, incident) references incidents
+);
+create index on marks (tenant, agent, at);
+
+create table grants (
+    tenant text not null,
+    id text not null,
+    token text not null,
+    terms jsonb not null,
+    signer text not null,
+    signed_in integer not null,
+    used integer not null default 0 check (used <= (terms ->> 'uses')::integer),
+    in_use_on text,
+    suspended_because text,
+    suspended_on text,
+    revoked boolean not null default false,
+    primary key (tenant, id),
+    foreign key (tenant, token) references tokens,
+    foreign key (tenant, signer) references people,
+    foreign key (tenant, in_use_on) references incidents,
+    foreign key (tenant, suspended_on) references incidents
 );
 
 -- When each action last ran, for cooldowns.

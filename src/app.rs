@@ -16,6 +16,8 @@ use crate::{
     files,
     integrations::{http, prometheus::Prometheus, standard_webhooks},
     memory::Library,
+    monitoring::Metrics,
+    redaction::Guard,
     settings::Settings,
     store::{Database, Db, catalogs},
 };
@@ -32,6 +34,8 @@ pub struct Parts {
     pub http: reqwest::Client,
     pub prometheus: Option<Prometheus>,
     pub library: Library,
+    pub guard: Guard,
+    pub metrics: Metrics,
     /// Cancelled when the server begins to shut down.
     pub stopping: CancellationToken,
     catalogs: Mutex<HashMap<TenantId, (i32, Arc<Catalog>)>>,
@@ -52,6 +56,8 @@ impl App {
             http: http::client(None)?,
             prometheus: settings.prometheus.as_ref().map(Prometheus::new).transpose()?,
             library: Library::default(),
+            guard: Guard::new(&settings.redaction)?,
+            metrics: Metrics::default(),
             clock: Clock::default(),
             stopping: CancellationToken::new(),
             catalogs: Mutex::default(),

@@ -1,7 +1,10 @@
 //! Why a request was not served. Every message names the cause and what to do next.
 
-use authority::{Refusal, words};
-use serde_json::{Value, json};
+use std::collections::BTreeSet;
+
+use authority::{Refusal, RefusalCode, words};
+use schemars::JsonSchema;
+use serde::Serialize;
 use tokio_postgres::error::SqlState;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -56,6 +59,27 @@ pub enum Error {
     Internal(#[from] anyhow::Error),
 }
 
+/// A refusal as a caller gets it.
+#[derive(Serialize, JsonSchema)]
+pub struct Problem {
+    error: Detail,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(inline)]
+struct Detail {
+    #[schemars(extend("enum" = every_code()))]
+    code: &'static str,
+    /// Says what to do next.
+    message: String,
+    /// Whether the very same request could succeed later.
+    retryable: bool,
+}
+
+fn every_code() -> BTreeSet<&'static str> {
+    Code::ALL.iter().map(|code| code.as_str()).chain(RefusalCode::ALL.iter().map(|code| code.as_str())).collect()
+}
+
 impl Error {
     pub fn code(&self) -> &'static str {
         match self {
@@ -80,8 +104,8 @@ impl Error {
         }
     }
 
-    pub fn to_json(&self) -> Value {
-        json!({"error": {"code": self.code(), "message": self.message(), "retryable": self.is_retryable()}})
+    pub fn problem(&self) -> Problem {
+        Problem { error: Detail { code: self.code(), message: self.message(), retryable: self.is_retryable() } }
     }
 
     /// With its causes, for the log and the command line.

@@ -1,6 +1,7 @@
 //! A message for people outside Countersign, before any channel gives it a shape.
 
 use authority::{IncidentId, Severity, update::Audience, words};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub const MAX_UPDATE: usize = 1_000;
@@ -14,6 +15,11 @@ words! {
         Expiring = "expiring",
         /// An outcome is unknown or could not be measured, and only an operator can go on.
         OperatorWanted = "operator_wanted",
+        /// The incident opened, or authority has come back to the agent.
+        AgentWanted = "agent_wanted",
+        BudgetSpent = "budget_spent",
+        GrantUsed = "grant_used",
+        GrantSuspended = "grant_suspended",
         Verdict = "verdict",
         ReviewWanted = "review_wanted",
         /// The incident recovered or was closed.
@@ -23,7 +29,7 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Notice {
     pub occasion: Occasion,
     pub incident: IncidentId,

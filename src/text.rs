@@ -21,6 +21,19 @@ pub fn one_line(text: &str) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
+/// The text on one line, in parts of at most `limit` characters that break between words where they can.
+pub fn parts(text: &str, limit: usize) -> Vec<String> {
+    let (text, mut parts) = (one_line(text), Vec::new());
+    let mut rest = text.as_str();
+    while let Some((full, _)) = rest.char_indices().nth(limit) {
+        let (part, after) = rest.split_at(rest[..full].rfind(' ').unwrap_or(full));
+        parts.push(part.to_owned());
+        rest = after.trim_start();
+    }
+    parts.extend(Some(rest.to_owned()).filter(|last| !last.is_empty()));
+    parts
+}
+
 pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }

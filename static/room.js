@@ -2,17 +2,16 @@
 
 import { post } from "./http.js";
 import { refresh, showOffline } from "./morph.js";
-import { Tools } from "./webmcp.js";
+import { Tools, modelContext } from "./webmcp.js";
 
-/** @import { Call, Definition, ModelContext } from "./webmcp.js" */
+/** @import { Call, Definition } from "./webmcp.js" */
 
 const RECONNECT_MS = 1_000;
 
 const { incident, tools: listed = "[]" } = document.body.dataset;
 /** @type {Definition[]} */
 const definitions = JSON.parse(listed);
-const context = /** @type {{ modelContext?: ModelContext }} */ (document).modelContext;
-const tools = context && new Tools(context, definitions, (...call) => callTool(...call), report);
+const tools = modelContext && new Tools(modelContext, definitions, (...call) => callTool(...call), report);
 
 let epoch = 0;
 /** @type {EventSource | undefined} */
@@ -70,7 +69,7 @@ addEventListener("focus", connect);
 addEventListener("online", connect);
 connect();
 
-document.getElementById(context ? "webmcp-on" : "webmcp-off")?.removeAttribute("hidden");
+document.getElementById(modelContext ? "webmcp-on" : "webmcp-off")?.removeAttribute("hidden");
 
 const byHand = document.getElementById("by-hand-form");
 if (byHand instanceof HTMLFormElement) {

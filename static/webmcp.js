@@ -11,6 +11,9 @@
  * @typedef {(name: string, input: object, signal?: AbortSignal) => Promise<import("./http.js").Reply>} Call
  */
 
+/** Undefined in a browser without WebMCP. */
+export const modelContext = /** @type {{ modelContext?: ModelContext }} */ (document).modelContext;
+
 export class Tools {
   /** @type {Map<string, { withdraw: AbortController, calls: number }>} */
   #registered = new Map();
@@ -25,9 +28,9 @@ export class Tools {
    * @param {ModelContext} context
    * @param {Definition[]} definitions
    * @param {Call} call
-   * @param {(names: string[]) => void} onChange
+   * @param {(names: string[]) => void} [onChange]
    */
-  constructor(context, definitions, call, onChange) {
+  constructor(context, definitions, call, onChange = () => {}) {
     this.#context = context;
     this.#definitions = definitions;
     this.#call = call;

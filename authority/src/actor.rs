@@ -1,8 +1,9 @@
 //! Who acted, through what, and how sure the server is of it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{PersonId, Sealed, TokenId, words};
+use crate::{PersonId, Sealed, TokenId, Unreadable, textual, words};
 
 words! {
     pub enum Role {
@@ -43,10 +44,12 @@ words! {
         Session = "session",
         /// The server's own command line.
         Console = "console",
+        /// A standing approval, which the event carries.
+        Grant = "grant",
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Actor {
     pub role: Role,
     pub channel: Channel,
@@ -60,14 +63,51 @@ impl Actor {
     pub const APPLICATION: Self =
         Self { role: Role::Application, channel: Channel::System, person: None, token: None, name: None };
 
+    pub fn agent(&self) -> Option<AgentId> {
+        AgentId::of(self.role, self.token, self.person)
+    }
+
     /// Whether the parts agree, so that an agent's channel can never carry a person's role.
     pub(crate) fn is_coherent(&self, assurance: Option<Assurance>) -> bool {
         use Channel::*;
-        let (person, token, assured) = (self.person.is_some(), self.token.is_some(), assurance.is_some());
+        let (person, token) = (self.person.is_some(), self.token.is_some());
+        let (assured, granted) = (assurance.is_some(), assurance == Some(Assurance::Grant));
         match self.role {
-            Role::Application => self.channel == System && !person && !token && !assured,
+            Role::Application => self.channel == System && !person && !token && assured == granted,
             Role::Agent => matches!(self.channel, WebMcp | Http | Mcp) && person && !assured,
-            _ => matches!(self.channel, Browser | Console) && person && !token && assured,
+            _ => matches!(self.channel, Browser | Console) && person && !token && assured && !granted,
         }
     }
 }
+
+/// Who a budget or a scorecard is kept for. Agents in one person's browser cannot be told apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum AgentId {
+    Token(TokenId),
+    InBrowserOf(PersonId),
+}
+
+impl AgentId {
+    pub fn of(role: Role, token: Option<TokenId>, host: Option<PersonId>) -> Option<Self> {
+        token.map(Self::Token).or(host.map(Self::InBrowserOf)).filter(|_| role == Role::Agent)
+    }
+}
+
+impl std::fmt::Display for AgentId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Token(token) => token.fmt(f),
+            Self::InBrowserOf(host) => host.fmt(f),
+        }
+    }
+}
+
+impl std::str::FromStr for AgentId {
+    type Err = Unreadable;
+
+    fn from_str(text: &str) -> Result<Self, Unreadable> {
+        text.parse().map(Self::InBrowserOf).or_else(|_| text.parse().map(Self::Token))
+    }
+}
+
+textual!(AgentId);

@@ -5,9 +5,10 @@
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ClaimId, Refusal, Sealed, refusal::require, words};
+use crate::{ClaimId, Refusal, RefusalCode, Sealed, refusal::require, words};
 
 pub const MAX_CLAIMS: usize = 30;
 pub const MAX_CITED: usize = 10;
@@ -53,7 +54,7 @@ impl Source {
 }
 
 /// Evidence is not on the ledger until a claim relies on it, and is then copied in.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Cited {
     pub id: String,
     pub source: Source,
@@ -61,7 +62,7 @@ pub struct Cited {
 }
 
 /// One revision of a claim, whole.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Claim {
     pub id: ClaimId,
     pub revision: u32,
@@ -113,14 +114,14 @@ pub enum Overreach {
 }
 
 impl Overreach {
-    pub fn code(self) -> &'static str {
+    pub(crate) fn code(self) -> RefusalCode {
         match self {
-            Self::CausalAboveLikely => "CAUSAL_CLAIM_TOO_CONFIDENT",
-            Self::ConfirmedByPrecedent => "PRECEDENT_IS_NOT_PROOF",
-            Self::NoDirectEvidence => "DIRECT_EVIDENCE_REQUIRED",
-            Self::CaveatDropped => "CAVEAT_DROPPED",
-            Self::DecidingOutstanding => "DECIDING_EVIDENCE_OUTSTANDING",
-            Self::Unattributed => "ATTRIBUTION_GUARD",
+            Self::CausalAboveLikely => RefusalCode::CausalClaimTooConfident,
+            Self::ConfirmedByPrecedent => RefusalCode::PrecedentIsNotProof,
+            Self::NoDirectEvidence => RefusalCode::DirectEvidenceRequired,
+            Self::CaveatDropped => RefusalCode::CaveatDropped,
+            Self::DecidingOutstanding => RefusalCode::DecidingEvidenceOutstanding,
+            Self::Unattributed => RefusalCode::AttributionGuard,
         }
     }
 }

@@ -69,7 +69,7 @@ impl FromStr for Digest {
     }
 }
 
-textual!(Digest);
+textual!(Digest, {"type": "string", "pattern": "^[0-9a-f]{64}$"});
 
 pub(crate) fn lower_hex<const N: usize>(text: &str) -> Option<[u8; N]> {
     let mut bytes = [0; N];

@@ -1,8 +1,11 @@
 //! The tools on offer, as a function of stored state.
 
-use serde::{Serialize, ser::SerializeStruct};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use crate::{Epoch, Incident, Owner, State, policy::POLICY, words};
+
+pub const OUT_OF_SCOPE: &str = "It is outside this token's scope.";
 
 words! {
     pub enum Tool {
@@ -34,9 +37,14 @@ impl Tool {
     pub fn writes(self) -> bool {
         POLICY.iter().any(|rule| rule.tool == Some(self))
     }
+
+    /// Whether it stores none of the agent's own words, on the ledger or beside it.
+    pub fn only_reads(self) -> bool {
+        !self.writes() && !matches!(self, Self::Excerpt | Self::Draft)
+    }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Capabilities {
     pub state: State,
     pub epoch: Epoch,
@@ -45,19 +53,11 @@ pub struct Capabilities {
     pub withheld_tools: Vec<Withheld>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Withheld {
+    #[serde(rename = "name")]
     pub tool: Tool,
     pub reason: &'static str,
-}
-
-impl Serialize for Withheld {
-    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let mut withheld = to.serialize_struct("Withheld", 2)?;
-        withheld.serialize_field("name", &self.tool)?;
-        withheld.serialize_field("reason", self.reason)?;
-        withheld.end()
-    }
 }
 
 impl Capabilities {
@@ -66,7 +66,14 @@ impl Capabilities {
         self.available_tools.retain(|tool| tools.contains(tool));
         self.withheld_tools.retain(|withheld| tools.contains(&withheld.tool));
         let others = Tool::ALL.iter().filter(|tool| !tools.contains(tool));
-        self.withheld_tools.extend(others.map(|&tool| Withheld { tool, reason: "It is outside this token's scope." }));
+        self.withheld_tools.extend(others.map(|&tool| Withheld { tool, reason: OUT_OF_SCOPE }));
+        self
+    }
+
+    /// Withholds all but the tools that only read.
+    pub fn only_reading(mut self, reason: &'static str) -> Self {
+        let writing = self.available_tools.extract_if(.., |tool| !tool.only_reads());
+        self.withheld_tools.extend(writing.map(|tool| Withheld { tool, reason }));
         self
     }
 

@@ -1,12 +1,14 @@
 //! Everything that can be asked of an incident. An accepted command is stored whole, as the
 //! object of its event.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     ClaimId, Digest, IncidentId, Kind, MemoryId, ObservationId, Sealed, Severity, Timestamp, Verdict,
     board::Claim,
     canonical::Label,
+    grant,
     memory::Ruling,
     proposal::{AttestedFix, Proposal},
     triage::Triage,
@@ -16,7 +18,7 @@ use crate::{
 };
 
 /// Wherever a command has `attempt`, it is the digest of the proposal or attested fix it is about.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type")]
 pub enum Command {
     #[serde(rename = "incident_opened")]
@@ -27,6 +29,8 @@ pub enum Command {
     Propose(Box<Proposal>),
     #[serde(rename = "proposal_approved")]
     Approve { attempt: Digest },
+    #[serde(rename = "grant_used")]
+    UseGrant(Box<grant::Use>),
     #[serde(rename = "proposal_rejected")]
     Reject { attempt: Digest, reason: Sealed },
     #[serde(rename = "proposal_expired")]
@@ -81,7 +85,7 @@ pub enum Command {
     Review(Ruling),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Opening {
     pub service: String,
     pub alert: Sealed,
@@ -113,6 +117,7 @@ impl Command {
             Self::Claim => Kind::Claim,
             Self::Propose(_) => Kind::Propose,
             Self::Approve { .. } => Kind::Approve,
+            Self::UseGrant(_) => Kind::UseGrant,
             Self::Reject { .. } => Kind::Reject,
             Self::Expire { .. } => Kind::Expire,
             Self::Void { .. } => Kind::Void,
@@ -157,6 +162,7 @@ impl Command {
             | Self::FailToObserve { attempt, .. }
             | Self::Retry { attempt }
             | Self::Reschedule { attempt, .. } => Some(*attempt),
+            Self::UseGrant(used) => Some(used.attempt),
             _ => None,
         }
     }

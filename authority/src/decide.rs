@@ -53,10 +53,9 @@ pub fn decide(incident: &Incident, request: &Request) -> Result<(Incident, Event
 
 fn admit(incident: &Incident, kind: Kind, request: &Request) -> Result<(), Refusal> {
     let (rule, role) = (kind.rule(), request.actor.role);
-    require(
-        rule.roles.contains(&role) && request.actor.is_coherent(request.assurance),
-        Refusal::Forbidden(role, kind),
-    )?;
+    let is_coherent = request.actor.is_coherent(request.assurance)
+        && (kind == Kind::UseGrant) == (request.assurance == Some(Assurance::Grant));
+    require(rule.roles.contains(&role) && is_coherent, Refusal::Forbidden(role, kind))?;
     require(request.epoch.is_none_or(|seen| seen == incident.epoch), Refusal::StaleEpoch(incident.epoch))?;
     if let (Role::Agent, Some(tool)) = (role, rule.tool)
         && let Some(reason) = why_withheld(incident, tool, false)

@@ -36,7 +36,7 @@ macro_rules! id {
             }
         }
 
-        textual!($name);
+        textual!($name, {"type": "string", "pattern": concat!("^", $prefix, "[0-9a-f]{20}$")});
     };
 }
 
@@ -48,3 +48,4 @@ id!(MemoryId, "mem_");
 id!(ObservationId, "obs_");
 id!(ClaimId, "clm_");
 id!(EvidenceId, "evd_");
+id!(GrantId, "grt_");

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Digest, Epoch, Head, IncidentId, Kind, ObservationId, Owner, PersonId, Refusal, Role, Standing, State, TenantId,
-    Timestamp, Tool, Verdict,
+    Digest, Epoch, GrantId, Head, IncidentId, Kind, ObservationId, Owner, PersonId, Refusal, Role, Standing, State,
+    TenantId, Timestamp, TokenId, Tool, Verdict,
     board::Board,
     capabilities::why_withheld,
     json_column,
@@ -53,7 +53,11 @@ pub struct Attempt {
     /// Where the incident returns if this leads nowhere.
     pub began_in: State,
     pub baseline_at: Timestamp,
+    /// The token of the agent that proposed it.
+    pub proposed_with: Option<TokenId>,
     pub approved_by: Vec<PersonId>,
+    /// The standing approval that it runs under.
+    pub grant: Option<GrantId>,
     pub involved: BTreeSet<PersonId>,
     pub dispatched_at: Option<Timestamp>,
     pub window_start: Option<Timestamp>,

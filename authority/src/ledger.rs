@@ -1,5 +1,6 @@
 //! The hash chain. Each incident has its own, so incidents never contend, and each tenant one more.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -9,7 +10,7 @@ use crate::{
     statement::Signature,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
     pub tenant: TenantId,
     /// The id of the incident, or of the tenant for its own chain.
@@ -30,7 +31,7 @@ pub struct Event {
 }
 
 /// Where authority stood.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Standing {
     pub state: State,
     pub epoch: Epoch,

@@ -5,6 +5,7 @@
 //! Start with [`policy`], then read `decide.rs` and `transition.rs`.
 
 mod actor;
+pub mod agents;
 pub mod board;
 mod bytes;
 pub mod canonical;
@@ -12,6 +13,7 @@ mod capabilities;
 pub mod command;
 mod decide;
 pub mod eligibility;
+pub mod grant;
 mod ids;
 mod incident;
 mod ledger;
@@ -35,16 +37,16 @@ pub mod verdict;
 mod words;
 
 pub use self::bytes::Bytes;
-pub use actor::{Actor, Assurance, Channel, Role};
+pub use actor::{Actor, AgentId, Assurance, Channel, Role};
 pub use canonical::Digest;
-pub use capabilities::{Capabilities, Tool, Withheld, capabilities};
+pub use capabilities::{Capabilities, OUT_OF_SCOPE, Tool, Withheld, capabilities};
 pub use command::Command;
 pub use decide::{Request, decide};
-pub use ids::{ClaimId, EvidenceId, IncidentId, MemoryId, ObservationId, PersonId, TenantId, TokenId};
+pub use ids::{ClaimId, EvidenceId, GrantId, IncidentId, MemoryId, ObservationId, PersonId, TenantId, TokenId};
 pub use incident::{Attempt, Duty, Incident, Plan};
 pub use ledger::{Entry, Event, Head, Standing};
 pub use policy::Kind;
-pub use refusal::Refusal;
+pub use refusal::{Refusal, RefusalCode};
 pub use sealed::{Disclosure, Sealed};
 pub use state::{Epoch, Owner, Severity, State};
 pub use time::Timestamp;

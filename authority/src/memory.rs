@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -61,7 +62,7 @@ json_column!(Memory);
 
 /// A decision on one revision of a memory. It does not bind the epoch, so a burning incident
 /// and its reviewer never wait for each other.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Ruling {
     pub memory: MemoryId,
     pub digest: Digest,
@@ -71,7 +72,7 @@ pub struct Ruling {
     pub decision: Decision,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type")]
 pub enum Decision {
     #[serde(rename = "memory_certified")]

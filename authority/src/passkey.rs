@@ -1,6 +1,7 @@
 //! Checks a WebAuthn response. It is pure, so the server and the offline verifier share it.
 
 use p256::ecdsa::signature::Verifier;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
@@ -9,7 +10,7 @@ use crate::{Bytes, Digest, canonical::Label, json_column, refusal::require};
 const PRESENT_AND_VERIFIED: u8 = 0x01 | 0x04;
 
 /// A passkey's public half, as a JWK.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kty")]
 pub enum PublicKey {
     #[serde(rename = "EC")]
@@ -115,7 +116,7 @@ pub(crate) fn verify_ed25519(key: &[u8], message: &[u8], signature: &[u8]) -> Op
 }
 
 /// What an authenticator returns when it signs.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Assertion {
     pub authenticator_data: Bytes,
     pub client_data: Bytes,

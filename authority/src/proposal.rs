@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -15,7 +16,7 @@ use crate::{
 /// The built-in action: text for a person, outside the catalogue and never executed.
 pub const MANUAL_STEPS: &str = "manual_steps";
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Proposal {
     pub tenant: TenantId,
     pub incident: IncidentId,
@@ -38,7 +39,7 @@ pub struct Proposal {
 }
 
 /// A fix that a person made before telling Countersign. It is measured, and never counts as approved.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct AttestedFix {
     pub fix: Fix,
     pub steps: Sealed,
@@ -46,7 +47,7 @@ pub struct AttestedFix {
     pub recovery: Recovery,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Fix {
     /// The service acted on.
     pub target: String,
@@ -86,7 +87,7 @@ impl std::fmt::Display for Fix {
 
 pub type Params = BTreeMap<String, Param>;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a whole number, true, false or a string")]
 pub enum Param {
     Boolean(bool),
@@ -112,7 +113,7 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Execution {
     /// The application sends this request, with every parameter already in place.
@@ -122,7 +123,7 @@ pub enum Execution {
 }
 
 /// A memory's certification, copied from its own chain so that this receipt stands alone.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Citation {
     pub event: Event,
     pub object: Ruling,

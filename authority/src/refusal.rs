@@ -1,6 +1,6 @@
 //! Why a command was not accepted. Each message says what to do next.
 
-use crate::{Epoch, Kind, Role, State, Tool, board::Overreach, memory::Lifecycle, passkey::BadAssertion};
+use crate::{Epoch, Kind, Role, State, Tool, board::Overreach, memory::Lifecycle, passkey::BadAssertion, words};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -35,6 +35,8 @@ pub enum Refusal {
     Involved,
     #[error("You have already approved this. It needs a second, different person.")]
     ApprovedTwice,
+    #[error("The grant does not cover {0}.")]
+    OutsideGrant(&'static str),
     #[error("An inconclusive attempt proves nothing, so it cannot be certified. Quarantine or reject it.")]
     Inconclusive,
     #[error("The passkey signature was not accepted: {0}.")]
@@ -51,26 +53,57 @@ pub enum Refusal {
     LedgerFull,
 }
 
+words! {
+    /// Stable: agents depend on these.
+    pub enum RefusalCode {
+        RoleForbidden = "ROLE_FORBIDDEN",
+        StaleEpoch = "STALE_EPOCH",
+        ToolUnavailable = "TOOL_UNAVAILABLE",
+        IllegalTransition = "ILLEGAL_TRANSITION",
+        DigestMismatch = "DIGEST_MISMATCH",
+        StaleRevision = "STALE_REVISION",
+        ProposalExpired = "PROPOSAL_EXPIRED",
+        BadTiming = "BAD_TIMING",
+        VerdictMismatch = "VERDICT_MISMATCH",
+        SeparationOfDuties = "SEPARATION_OF_DUTIES",
+        OutsideGrant = "OUTSIDE_GRANT",
+        InconclusiveOutcome = "INCONCLUSIVE_OUTCOME",
+        BadAssertion = "BAD_ASSERTION",
+        OperatorOnly = "OPERATOR_ONLY",
+        NotResolved = "NOT_RESOLVED",
+        LedgerFull = "LEDGER_FULL",
+        CausalClaimTooConfident = "CAUSAL_CLAIM_TOO_CONFIDENT",
+        PrecedentIsNotProof = "PRECEDENT_IS_NOT_PROOF",
+        DirectEvidenceRequired = "DIRECT_EVIDENCE_REQUIRED",
+        CaveatDropped = "CAVEAT_DROPPED",
+        DecidingEvidenceOutstanding = "DECIDING_EVIDENCE_OUTSTANDING",
+        AttributionGuard = "ATTRIBUTION_GUARD",
+    }
+}
+
 impl Refusal {
     pub fn code(&self) -> &'static str {
-        match self {
-            Self::Forbidden(..) | Self::NotYours(_) => "ROLE_FORBIDDEN",
-            Self::StaleEpoch(_) => "STALE_EPOCH",
-            Self::ToolUnavailable(..) => "TOOL_UNAVAILABLE",
-            Self::WrongState(..) | Self::WrongLifecycle(_) | Self::Illegal(_) => "ILLEGAL_TRANSITION",
-            Self::Mismatch(_) => "DIGEST_MISMATCH",
-            Self::StaleRevision(_) => "STALE_REVISION",
-            Self::Expired => "PROPOSAL_EXPIRED",
-            Self::Timing(_) => "BAD_TIMING",
-            Self::WrongVerdict => "VERDICT_MISMATCH",
-            Self::Involved | Self::ApprovedTwice => "SEPARATION_OF_DUTIES",
-            Self::Inconclusive => "INCONCLUSIVE_OUTCOME",
-            Self::Assertion(_) => "BAD_ASSERTION",
+        use RefusalCode::*;
+        let code = match self {
+            Self::Forbidden(..) | Self::NotYours(_) => RoleForbidden,
+            Self::StaleEpoch(_) => StaleEpoch,
+            Self::ToolUnavailable(..) => ToolUnavailable,
+            Self::WrongState(..) | Self::WrongLifecycle(_) | Self::Illegal(_) => IllegalTransition,
+            Self::Mismatch(_) => DigestMismatch,
+            Self::StaleRevision(_) => StaleRevision,
+            Self::Expired => ProposalExpired,
+            Self::Timing(_) => BadTiming,
+            Self::WrongVerdict => VerdictMismatch,
+            Self::Involved | Self::ApprovedTwice => SeparationOfDuties,
+            Self::OutsideGrant(_) => OutsideGrant,
+            Self::Inconclusive => InconclusiveOutcome,
+            Self::Assertion(_) => RefusalCode::BadAssertion,
             Self::Overreach(overreach) => overreach.code(),
-            Self::ForOperator(_) => "OPERATOR_ONLY",
-            Self::NotResolved => "NOT_RESOLVED",
-            Self::LedgerFull => "LEDGER_FULL",
-        }
+            Self::ForOperator(_) => OperatorOnly,
+            Self::NotResolved => NotResolved,
+            Self::LedgerFull => LedgerFull,
+        };
+        code.as_str()
     }
 }
 

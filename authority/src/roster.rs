@@ -1,11 +1,14 @@
-//! A tenant's own chain: its people, their passkeys, its tokens, catalogue, mutes and imported documents.
+//! A tenant's own chain: its people, their passkeys, its tokens, grants, catalogue, mutes and documents.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Assurance, Digest, Event, Head, MemoryId, PersonId, Refusal, Request, Role, Sealed, TenantId, Timestamp, TokenId,
+    AgentId, Assurance, Digest, Event, GrantId, Head, IncidentId, MemoryId, PersonId, Refusal, Request, Role, Sealed,
+    TenantId, Timestamp, TokenId, Tool,
+    agents::{AgentPolicy, Budget},
+    grant::Grant,
     memory::{Memory, Ruling},
     passkey::PublicKey,
     refusal::require,
@@ -66,11 +69,29 @@ pub enum Change {
         token: TokenId,
         name: Sealed,
         scope: TokenScope,
+        /// With none, it sees the incidents of every service.
+        services: BTreeSet<String>,
+        budget: Budget,
         owner: PersonId,
         expires_at: Timestamp,
     },
     TokenRevoked {
         token: TokenId,
+    },
+    AgentPolicySet(AgentPolicy),
+    BudgetRenewed {
+        incident: IncidentId,
+        agent: AgentId,
+    },
+    /// Signed again, it is restored.
+    GrantSigned(Grant),
+    GrantSuspended {
+        grant: GrantId,
+        incident: IncidentId,
+        because: Suspension,
+    },
+    GrantRevoked {
+        grant: GrantId,
     },
     CatalogApplied {
         digest: Digest,
@@ -92,14 +113,46 @@ pub enum Change {
 
 words! {
     pub enum TokenScope {
-        /// Reads incidents and calls tools.
+        /// Reads incidents and calls every tool.
         Agent = "agent",
-        /// An agent that drafts updates from released facts, and sees nothing of the investigation.
-        Communications = "communications",
+        Triage = "triage",
+        Investigate = "investigate",
+        Remediate = "remediate",
+        /// Drafts updates from released facts, and sees nothing of the investigation.
+        Communicate = "communicate",
         /// Delivers alerts, and reads nothing.
         Intake = "intake",
         /// Reads incidents and downloads receipts.
         Auditor = "auditor",
+    }
+}
+
+impl TokenScope {
+    pub const AGENTS: &[Self] = &[Self::Agent, Self::Triage, Self::Investigate, Self::Remediate, Self::Communicate];
+
+    pub fn tools(self) -> &'static [Tool] {
+        use Tool::*;
+        match self {
+            Self::Agent => Tool::ALL,
+            Self::Triage => &[Inspect, Search, Telemetry, Changes, Triage],
+            Self::Investigate => &[Inspect, Search, Telemetry, Changes, Excerpt, Hypothesis, Recall],
+            Self::Remediate => &[Inspect, Search, Telemetry, Changes, Propose, Assess, Recall],
+            Self::Communicate => &[Inspect, Draft],
+            Self::Intake | Self::Auditor => &[],
+        }
+    }
+
+    pub fn is_agents(self) -> bool {
+        Self::AGENTS.contains(&self)
+    }
+}
+
+words! {
+    pub enum Suspension {
+        /// A use of it ended in anything but recovery.
+        UseFailed = "use_failed",
+        /// Its agent's fix rate fell below the objective.
+        FixRate = "fix_rate",
     }
 }
 
@@ -118,7 +171,9 @@ impl Change {
             Self::PasskeyRevoked { person: owner, .. } => {
                 role == Role::Administrator || (role.is_human() && person == Some(*owner))
             }
-            Self::AlertsMuted { .. } => role == Role::Operator,
+            Self::AlertsMuted { .. } | Self::BudgetRenewed { .. } | Self::GrantSigned(_) => role == Role::Operator,
+            Self::GrantSuspended { .. } => role == Role::Application,
+            Self::GrantRevoked { .. } => matches!(role, Role::Operator | Role::Administrator),
             Self::DocumentImported { .. } => role.is_human() && person.is_some(),
             Self::Review(ruling) => ruling.decision.kind().rule().roles.contains(&role),
             _ => role == Role::Administrator,
@@ -148,6 +203,9 @@ pub fn decide(
                 roles.iter().all(|role| role.is_human()),
                 Refusal::Illegal("A person can be an operator, reviewer, auditor or administrator."),
             )?;
+        }
+        Change::AgentPolicySet(policy) => {
+            require(policy.is_sound(), Refusal::Illegal("A budget is at least 1, and an objective at most 100."))?;
         }
         _ => {}
     }

@@ -38,7 +38,7 @@ impl FromStr for Sealed {
     }
 }
 
-textual!(Sealed);
+textual!(Sealed, {"type": "string", "pattern": "^sealed:[0-9a-f]{64}$"});
 
 impl Sealed {
     /// Every commitment that stands anywhere in `json`.

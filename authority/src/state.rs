@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::words;
@@ -61,7 +62,7 @@ words! {
 }
 
 /// Counts moves of authority. A writer names the epoch it last saw, so nobody acts on an old view.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Epoch(pub u32);
 
 impl fmt::Display for Epoch {

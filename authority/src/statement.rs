@@ -1,6 +1,7 @@
 //! What a person signs. A browser agent can click any button, but it cannot make their passkey
 //! sign a statement.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -11,7 +12,7 @@ use crate::{
     refusal::require,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Statement {
     pub tenant: TenantId,
     pub person: PersonId,
@@ -24,7 +25,7 @@ pub struct Statement {
 json_column!(Statement);
 
 /// One command. Its digest covers all of its arguments.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Act {
     pub chain: String,
     #[serde(rename = "type")]
@@ -35,7 +36,7 @@ pub struct Act {
 }
 
 /// A signed statement, with all that is needed to check it offline.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Signature {
     pub statement: Statement,
     pub key: PublicKey,

@@ -2,12 +2,13 @@
 
 use std::{fmt, ops, time::Duration};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Unreadable, sql_column};
 
 /// Milliseconds since 1970, up to the end of the year 9999. Arithmetic saturates at both ends.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "u64")]
 pub struct Timestamp(u64);
 

@@ -102,7 +102,9 @@ fn begin<'a>(incident: &'a mut Incident, plan: Plan, event: &Event, baseline_at:
         plan,
         began_in: incident.state,
         baseline_at,
+        proposed_with: event.actor.token,
         approved_by: Vec::new(),
+        grant: None,
         involved: event.actor.person.into_iter().collect(),
         dispatched_at: None,
         window_start: None,
@@ -121,6 +123,12 @@ impl Attempt {
             Command::Approve { .. } => {
                 require(!expired, Refusal::Expired)?;
                 self.approve(event)?
+            }
+            Command::UseGrant(used) => {
+                require(!expired, Refusal::Expired)?;
+                used.check(self, event.at)?;
+                self.grant = Some(used.object.grant.id);
+                self.approve(&used.event)?
             }
             Command::Expire { .. } => {
                 require(expired, Refusal::Timing("The proposal has not expired yet."))?;

@@ -1,12 +1,13 @@
 //! How bad it is, what it touches and whose it is. An agent may say so once and may raise the alarm.
 //! Only an operator lowers it or overrules someone.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Refusal, Sealed, Severity, refusal::require};
 
 /// A change to any of the three. It describes the incident, and widens no action's reach.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Triage {
     /// The severity before. Alerts raise that too, and they are not on the ledger.
     pub was: Severity,

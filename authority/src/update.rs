@@ -1,5 +1,6 @@
 //! What is told to people outside the incident.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Sealed, words};
@@ -22,7 +23,7 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Update {
     pub audience: Audience,
     pub status: Status,

@@ -2,6 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Digest, ObservationId, Sealed, Timestamp, Unreadable, textual, words};
@@ -20,7 +21,7 @@ words! {
 }
 
 /// How an attempt will be judged. With no checks, the incident's alerts judge it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Recovery {
     /// How long after the action the window starts. Rollouts and `rate()` both lag.
     pub settle_seconds: u32,
@@ -29,7 +30,7 @@ pub struct Recovery {
     pub checks: Vec<Check>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     pub name: String,
     pub title: Sealed,
@@ -47,7 +48,7 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Observation {
     pub id: ObservationId,
     pub attempt: Digest,
@@ -59,7 +60,7 @@ pub struct Observation {
     pub assess_by: Timestamp,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reading {
     pub check: String,
     /// The source warned that data was left out, or there were more series than are kept.
@@ -70,7 +71,7 @@ pub struct Reading {
 /// One value a step, as the source spelled it; `None` where it had none.
 pub type Samples = Vec<Option<String>>;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Series {
     pub labels: Sealed,
     /// Ends at the baseline time. Only the last sample counts; the rest give a chart its shape.
@@ -78,7 +79,7 @@ pub struct Series {
     pub window: Samples,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct AlertSummary {
     pub firing: u32,
     /// Never resolved, and no longer refreshed by their source. That is not recovery.

@@ -5,10 +5,27 @@
 #[error("expected {0}")]
 pub struct Unreadable(pub String);
 
-/// Stores and serialises a type through its `Display` and `FromStr`.
+/// Stores and serialises a type through its `Display` and `FromStr`, and describes it with a JSON Schema.
 #[macro_export]
 macro_rules! textual {
     ($name:ty) => {
+        $crate::textual!($name, {"type": "string"});
+    };
+    ($name:ty, $schema:tt) => {
+        impl schemars::JsonSchema for $name {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
+            }
+        }
+
         impl serde::Serialize for $name {
             fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
                 to.collect_str(self)
@@ -56,6 +73,6 @@ macro_rules! words {
             }
         }
 
-        $crate::textual!($name);
+        $crate::textual!($name, {"type": "string", "enum": [$($word,)+]});
     };
 }

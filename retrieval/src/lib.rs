@@ -13,7 +13,7 @@ mod passage;
 mod vector;
 mod words;
 
-pub use document::{Document, MAX_DOCUMENT_BYTES, Status, Unreadable};
+pub use document::{Document, MAX_DOCUMENT_BYTES, Status, Unreadable, decode};
 pub use index::{Hit, Index, Scoring};
 pub use model::{DEFAULT_MODEL, Model, ModelError, ModelFile, ModelSource};
 pub use pair::{SIMILARITY_FLOOR, similarity};

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 
 use authority::{
     canonical::MAX_SAFE_INTEGER,
+    grant::Bound,
     proposal::{MANUAL_STEPS, Param, Params, Risk},
 };
 use serde::{Deserialize, Serialize};
@@ -102,6 +103,23 @@ impl Parameter {
                 (1..=*max_length).contains(&value.chars().count()) && !value.contains(char::is_control)
             }
             _ => false,
+        }
+    }
+
+    /// Its values, if they can be listed.
+    pub fn choices(&self) -> Vec<&str> {
+        match self {
+            Self::Boolean {} => vec!["true", "false"],
+            Self::Choice { values } => values.iter().map(String::as_str).collect(),
+            Self::Integer { .. } | Self::Text { .. } => Vec::new(),
+        }
+    }
+
+    /// Whether a grant's bound admits something, and nothing that this does not.
+    pub fn contains(&self, bound: &Bound) -> bool {
+        match bound {
+            &Bound::Range { min, max } => min <= max && [min, max].iter().all(|end| self.admits(&Param::Integer(*end))),
+            Bound::OneOf { values } => !values.is_empty() && values.iter().all(|value| self.admits(value)),
         }
     }
 

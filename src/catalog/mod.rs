@@ -8,7 +8,7 @@ mod request;
 mod service;
 mod template;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use action::{Action, Parameter};
 use authority::{Digest, canonical::Label, proposal::MANUAL_STEPS};
@@ -18,7 +18,11 @@ use serde::{Deserialize, Serialize};
 pub use service::{Check, Service, Timing};
 pub use template::Bindings;
 
-use crate::{Code, Result, alert::Signature, text};
+use crate::{
+    Code, Result,
+    alert::{Labels, Signature},
+    text,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Catalog {
@@ -127,6 +131,13 @@ impl Catalog {
         let bytes =
             serde_json::to_vec(&(self.actions.get(action), checks, &service.recovery)).expect("its keys are strings");
         Digest::of_bytes(Label::Definition, &bytes)
+    }
+
+    /// Its definition for each alert that the service's checks name, and for any other.
+    pub fn definitions(&self, action: &str, service: &str) -> BTreeSet<Digest> {
+        let named = self.service(service).checks.into_values().flat_map(|check| check.alerts);
+        let of_alert = |alert: String| self.definition(action, &Signature::new(service, &alert, Labels::default()));
+        named.chain(["*".into()]).map(of_alert).collect()
     }
 }
 

@@ -61,7 +61,7 @@ impl Doctor {
         drop(db);
 
         let lasts = tokens.iter().any(|token| {
-            token.scope == TokenScope::Intake
+            token.reach.scope == TokenScope::Intake
                 && token.fault(app.clock.now() + Duration::from_secs(14 * 86_400)).is_none()
         });
         chart.note(

@@ -142,10 +142,13 @@ pub async fn import_all(app: &App, who: &Principal, paths: &[PathBuf], report: i
 async fn import_one(app: &App, who: &Principal, name: &str, file: &Path) -> Result<Option<String>> {
     let mut bytes = Vec::new();
     File::open(file)?.take(retrieval::MAX_DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    let Some(import) = Import::prepare(&app.database.connect().await?, who.tenant, name, bytes).await? else {
+    let Some(import) = Import::prepare(app, &app.database.connect().await?, who.tenant, name, bytes).await? else {
         return Ok(None);
     };
     let (id, document) = (import.memory, import.read()?);
+    if import.redacted > 0 {
+        eprintln!("{}: {} redacted.", text::one_line(name), text::count(import.redacted, "credential"));
+    }
     Orders::default().with(Order::Import(import)).carry_out(app, who).await?;
 
     let date = document.date.map_or("undated".into(), |date| date.to_string());

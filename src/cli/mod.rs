@@ -1,5 +1,6 @@
 //! The command line. Exit status: 0 done, 1 failed or not verified, 2 wrong call.
 
+mod agents;
 mod audit;
 mod catalog;
 mod doctor;
@@ -14,7 +15,7 @@ mod token;
 mod user;
 mod verify;
 
-use std::{io::IsTerminal, process::ExitCode, str::FromStr};
+use std::{process::ExitCode, str::FromStr};
 
 use anyhow::Result;
 use authority::Unreadable;
@@ -22,9 +23,9 @@ use clap::{
     CommandFactory, Parser, Subcommand,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use tracing_subscriber::EnvFilter;
 
 use self::options::Options;
+use crate::monitoring::Output;
 
 const EXAMPLES: &str = "Examples:
   countersign demo
@@ -58,6 +59,9 @@ enum Command {
     /// Tokens for agents, alert sources and auditors
     #[command(subcommand)]
     Token(token::Token),
+    /// Agents' scorecards, budgets and objectives
+    #[command(subcommand)]
+    Agents(agents::Agents),
     /// Separate teams on one server
     #[command(subcommand)]
     Tenant(tenant::Tenant),
@@ -94,14 +98,9 @@ pub fn main() -> ExitCode {
         Some(message) if message.starts_with("failed printing to stdout: Broken pipe") => std::process::exit(141),
         _ => report_panic(panic),
     }));
-    let filter = EnvFilter::try_from_env("COUNTERSIGN_LOG").unwrap_or_else(|_| "error,countersign=info".into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .init();
 
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    let outcome = Output::from_env().and_then(|_output| {
+        let runtime = tokio::runtime::Runtime::new()?;
         let outcome = runtime.block_on(run(&options, command));
         // A model that is still loading need not be waited for.
         runtime.shutdown_background();
@@ -125,6 +124,7 @@ async fn run(options: &Options, command: Command) -> Result<ExitCode> {
         Command::Serve(command) => command.run(options).await?,
         Command::User(command) => options.in_tenant(async |app, tenant| command.run(app, tenant).await).await?,
         Command::Token(command) => options.in_tenant(async |app, tenant| command.run(app, tenant).await).await?,
+        Command::Agents(command) => options.in_tenant(async |app, tenant| command.run(app, tenant).await).await?,
         Command::Tenant(command) => options.with_app(async |app| command.run(app).await).await?,
         Command::Keys(command) => command.run(options).await?,
         Command::Completions { shell } => {

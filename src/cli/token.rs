@@ -5,15 +5,16 @@ use std::time::Duration;
 use anyhow::Result;
 use authority::{
     TenantId, TokenId,
+    agents::Budget,
     roster::{Change, TokenScope},
 };
 use clap::Subcommand;
 
-use super::{one_of, table, user};
+use super::{agents::BudgetOptions, one_of, table, user};
 use crate::{
     App,
     identity::administer,
-    store::tokens,
+    store::tokens::{self, Reach},
     workflow::{
         Principal,
         orders::{Order, Orders},
@@ -39,6 +40,11 @@ pub enum Token {
         /// How long it lasts
         #[arg(long, default_value = "90d", value_parser = crate::settings::duration::parse)]
         expires: Duration,
+        /// An agent sees only this service's incidents. Repeat it for several
+        #[arg(long = "service", value_name = "NAME")]
+        services: Vec<String>,
+        #[command(flatten)]
+        budget: BudgetOptions,
     },
     /// Stop a token at once
     Revoke { id: TokenId },
@@ -48,12 +54,12 @@ impl Token {
     pub async fn run(self, app: &App, tenant: TenantId) -> Result<()> {
         let mut orders = Orders::default();
         match self {
-            Self::Create { name, scope, owner, expires } => {
+            Self::Create { name, scope, owner, expires, services, budget } => {
                 administer::issue_token(
                     app,
                     &mut orders,
                     &name,
-                    scope,
+                    Reach { scope, services, budget: budget.over(Budget::BOUNDLESS) },
                     user::find(app, tenant, &owner).await?.id,
                     expires,
                 )?;
@@ -63,7 +69,7 @@ impl Token {
                 let row = |token: tokens::Token| {
                     let standing =
                         token.fault(app.clock.now()).map_or(format!("good until {}", token.expires_at), String::from);
-                    [token.id.to_string(), token.name, token.scope.to_string(), token.owner_name, standing]
+                    [token.id.to_string(), token.name, token.reach.to_string(), token.owner_name, standing]
                 };
                 let all = tokens::all(&app.database.connect().await?, tenant).await?;
                 table::print(["ID", "NAME", "SCOPE", "OWNER", "STANDING"], all.into_iter().map(row));

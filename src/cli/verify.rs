@@ -96,7 +96,7 @@ fn check(bundle: &Path, standard: &Standard) -> Result<Result<Report, Failure>> 
     Ok(audit::load(bundle)?.and_then(|bundle| receipt::verify(&bundle, &trust, requirements)))
 }
 
-fn print(Report { manifest, key, state, redacted, statements, origins_pinned, story, not_proven }: &Report) {
+fn print(Report { manifest, key, state, redacted, statements, origins_pinned, story, not_proven, .. }: &Report) {
     println!(
         "VERIFIED\nA key that you trust signed this receipt, nothing in it has changed, and its history follows \
             the rules."

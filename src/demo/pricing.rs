@@ -119,7 +119,12 @@ async fn write_past(past: &Demo, stage: &Stage, fault: Fault) -> Result<()> {
         for (now, until) in [(since, None), (since + PEAK, Some(since + PEAK))] {
             app.clock.set(now);
             let body = notification(since, until).to_string();
-            intake::receive(app, tenant, alertmanager::read(body.as_bytes(), &app.settings.intake)?.signals).await?;
+            intake::receive(
+                app,
+                tenant,
+                alertmanager::read(body.as_bytes(), &app.settings.intake, &app.guard)?.signals,
+            )
+            .await?;
         }
         app.clock.advance(app.settings.intake.quiet_for);
         jobs::self_resolve(app, tenant, past.newest_incident(tenant, ALERT).await?).await?;
@@ -129,7 +134,8 @@ async fn write_past(past: &Demo, stage: &Stage, fault: Fault) -> Result<()> {
 
 async fn certify_precedent(app: &App, stage: &Stage) -> Result<()> {
     let db = app.database.connect().await?;
-    let Some(import) = Import::prepare(&db, stage.tenant, "pricing-vendor-outage.md", PRECEDENT.into()).await? else {
+    let Some(import) = Import::prepare(app, &db, stage.tenant, "pricing-vendor-outage.md", PRECEDENT.into()).await?
+    else {
         return Ok(());
     };
     let acting_as = async |person, role| {

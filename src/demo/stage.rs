@@ -61,9 +61,9 @@ impl Stage {
             administer::add_person(&mut orders, "Demo operator", None, [Role::Operator, Role::Administrator].into())?;
         let reviewer = administer::add_person(&mut orders, "Demo reviewer", None, [Role::Reviewer].into())?;
         orders.carry_out(app, &console).await?;
-        let token = async |name, scope| {
+        let token = async |name, scope: TokenScope| {
             let mut orders = Orders::default();
-            administer::issue_token(app, &mut orders, name, scope, operator, TOKEN_LIFE)?;
+            administer::issue_token(app, &mut orders, name, scope.into(), operator, TOKEN_LIFE)?;
             Result::<_>::Ok(
                 orders.carry_out(app, &console).await?.issued.map(|issued| issued.value).unwrap_or_default(),
             )

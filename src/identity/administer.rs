@@ -2,14 +2,11 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use authority::{
-    PersonId, Role, TenantId,
-    roster::{Change, TokenScope},
-};
+use authority::{PersonId, Role, TenantId, agents::Budget, roster::Change};
 
 use crate::{
-    App, Code, Result, random,
-    store::{passkeys, people},
+    App, Code, Error, Result, random,
+    store::{passkeys, people, tokens::Reach},
     text,
     workflow::{
         Principal,
@@ -52,14 +49,21 @@ pub fn issue_token(
     app: &App,
     orders: &mut Orders,
     name: &str,
-    scope: TokenScope,
+    reach: Reach,
     owner: PersonId,
     life: Duration,
 ) -> Result<()> {
     Code::Invalid
         .unless(!life.is_zero() && life <= LONGEST_TOKEN_LIFE, "A token lasts for some time, and at most two years.")?;
+    let Reach { scope, services, budget } = reach;
+    Code::Invalid.unless(
+        scope.is_agents() || (services.is_empty() && budget == Budget::BOUNDLESS),
+        "Only an agent's token can be narrowed to services or a budget.",
+    )?;
+    Code::Invalid.unless(budget.exhausted_by(Budget::default()).is_none(), "A budget is at least 1.")?;
+    let services = services.iter().map(|service| text::one_line(service)).collect();
     let (token, name, expires_at) = (random::id(), orders.texts.seal(checked_name(name)?), app.clock.now() + life);
-    orders.list.push(Order::Tenant(Change::TokenIssued { token, name, scope, owner, expires_at }));
+    orders.list.push(Order::Tenant(Change::TokenIssued { token, name, scope, services, budget, owner, expires_at }));
     Ok(())
 }
 
@@ -82,5 +86,9 @@ pub async fn first_invitation(app: &App, tenant: TenantId) -> Result<Option<Stri
         None => add_person(&mut orders, NAME, None, [Role::Administrator, Role::Operator].into())?,
     };
     let orders = orders.with(Order::Tenant(invitation(app, person, false)));
-    Ok(orders.carry_out(app, &Principal::console(tenant)).await?.issued.map(|issued| issued.value))
+    match orders.carry_out(app, &Principal::console(tenant)).await {
+        // A server that started together with this one has just added them, and prints the invitation.
+        Err(Error::Declined(Code::Conflict, _)) => Ok(None),
+        done => Ok(done?.issued.map(|issued| issued.value)),
+    }
 }

@@ -27,8 +27,9 @@ pub async fn token(app: &App, hash: Digest, scopes: &[TokenScope]) -> Result<Tok
             Code::Unauthenticated.because(format!("That token is {fault}. Ask an administrator for a new one."))
         );
     }
-    let message = format!("This token has the scope {}. Use one with the scope: {}.", token.scope, text::list(scopes));
-    Code::Forbidden.unless(scopes.contains(&token.scope), message)?;
+    let message =
+        format!("This token has the scope {}. Use one with the scope: {}.", token.reach.scope, text::list(scopes));
+    Code::Forbidden.unless(scopes.contains(&token.reach.scope), message)?;
     Ok(token)
 }
 

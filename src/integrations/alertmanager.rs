@@ -8,6 +8,7 @@ use super::wire;
 use crate::{
     Code, Result,
     alert::{self, Details, Labels, Signal, Signature, Status},
+    redaction::Guard,
     settings::Intake,
     text,
 };
@@ -40,7 +41,7 @@ struct Alert {
     generator_url: Value,
 }
 
-pub fn read(body: &[u8], intake: &Intake) -> Result<Group> {
+pub fn read(body: &[u8], intake: &Intake, guard: &Guard) -> Result<Group> {
     let body = wire::mended(body);
     let Envelope { status, alerts } = serde_json::from_str(&body).map_err(|error| match error.is_data() {
         true => Code::Invalid.because(
@@ -49,7 +50,7 @@ pub fn read(body: &[u8], intake: &Intake) -> Result<Group> {
         ),
         false => Code::MalformedJson.because(format!("The body is not JSON: {error}.")),
     })?;
-    let read = |raw: &&RawValue| signal(&serde_json::from_str(raw.get()).ok()?, &status, intake);
+    let read = |raw: &&RawValue| signal(serde_json::from_str(raw.get()).ok()?, &status, intake, guard);
     let signals: Vec<_> = alerts.iter().filter_map(read).collect();
     Code::Invalid.unless(
         alerts.is_empty() || !signals.is_empty(),
@@ -58,8 +59,13 @@ pub fn read(body: &[u8], intake: &Intake) -> Result<Group> {
     Ok(Group { unreadable: alerts.len() - signals.len(), signals })
 }
 
-fn signal(alert: &Alert, group_status: &Value, intake: &Intake) -> Option<Signal> {
-    let labels = Some(wire::labels(&alert.labels)).filter(|labels| !labels.0.is_empty())?;
+fn signal(mut alert: Alert, group_status: &Value, intake: &Intake, guard: &Guard) -> Option<Signal> {
+    // Two alerts that differ only in a secret are still two.
+    let identity = Some(wire::labels(&alert.labels)).filter(|labels| !labels.0.is_empty())?;
+    for text in [&mut alert.labels, &mut alert.annotations, &mut alert.generator_url] {
+        guard.clean_json(text);
+    }
+    let labels = wire::labels(&alert.labels);
     let annotation = |names: &[&str], limit| names.iter().find_map(|name| wire::text(&alert.annotations[name], limit));
     let links = [&alert.annotations["runbook_url"], &alert.generator_url];
     let details = Box::new(Details {
@@ -78,7 +84,7 @@ fn signal(alert: &Alert, group_status: &Value, intake: &Intake) -> Option<Signal
         "resolved" => Status::Resolved { ends_at: wire::time(&alert.ends_at), details: Some(details) },
         _ => return None,
     };
-    Some(Signal { fingerprint: Digest::of(Label::Lookup, &labels), starts_at: wire::time(&alert.starts_at), status })
+    Some(Signal { fingerprint: Digest::of(Label::Lookup, &identity), starts_at: wire::time(&alert.starts_at), status })
 }
 
 /// Grafana gives every rule that loses its data the same name, and the rule's own in another label.

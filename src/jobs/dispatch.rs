@@ -31,8 +31,9 @@ pub async fn mark(case: &mut Case<'_>, attempt: &Attempt) -> Result<Marked> {
     };
     let history = History::of(case.tx, &case.record).await?;
 
-    let is_approval =
-        |(_, command): &&(_, Command)| command.kind() == Kind::Approve && command.attempt() == Some(attempt.digest);
+    let is_approval = |(_, command): &&(_, Command)| {
+        matches!(command.kind(), Kind::Approve | Kind::UseGrant) && command.attempt() == Some(attempt.digest)
+    };
     let approvals: Vec<_> = history
         .steps
         .iter()
@@ -60,7 +61,8 @@ pub async fn mark(case: &mut Case<'_>, attempt: &Attempt) -> Result<Marked> {
 pub async fn send(app: &App, marked: Marked) -> Result<()> {
     let Marked { tenant, incident, attempt, request, default_body, signing_secret } = &marked;
     let dispatch = Dispatch { request, id: &attempt.to_string(), default_body, signing_secret, now: app.clock.now() };
-    let (outcome, detail) = action_target::send(&dispatch).await;
+    let (outcome, answer) = action_target::send(&dispatch).await;
+    let (detail, _) = app.guard.clean(&answer);
 
     let report = async || {
         let (tx, mut texts) = (app.database.begin().await?, Texts::default());

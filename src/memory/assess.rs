@@ -7,6 +7,7 @@ use authority::{
     eligibility::{self, Code, Eligibility, Situation},
     memory::{Lifecycle, Outcome},
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -30,7 +31,7 @@ pub struct Assessed {
 }
 
 /// How the fix fared when later proposals cited and repeated it.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct TrackRecord {
     pub recovered: usize,
     pub failed: usize,

@@ -10,7 +10,7 @@ use authority::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Code, Result, random,
+    App, Code, Result, random,
     store::{
         Db, Tx,
         memories::{self, Document, Record, Status},
@@ -27,16 +27,21 @@ pub struct Import {
     pub memory: MemoryId,
     name: String,
     bytes: Bytes,
+    /// How many credentials were taken out. If any, what is kept is the cleaned text and not the file.
+    pub redacted: usize,
 }
 
 impl Import {
     /// `None` if there is nothing new in it. `name` is its path under the folder that it came from.
-    pub async fn prepare(db: &Db, tenant: TenantId, name: &str, bytes: Vec<u8>) -> Result<Option<Self>> {
+    pub async fn prepare(app: &App, db: &Db, tenant: TenantId, name: &str, bytes: Vec<u8>) -> Result<Option<Self>> {
         let steps = name.split(['/', '\\']).filter(|step| !step.trim_matches('.').is_empty());
         let name = steps.collect::<Vec<_>>().join("/").replace(char::is_control, " ");
         Code::Invalid.unless((1..=400).contains(&name.len()), "its name must have 1 to 400 bytes; rename it")?;
-        let import = Self { memory: random::id(), name, bytes: Bytes(bytes) };
+        let mut import = Self { memory: random::id(), name, bytes: Bytes(bytes), redacted: 0 };
         import.read()?;
+        if let (cleaned, holes @ 1..) = app.guard.clean(&retrieval::decode(&import.bytes).unwrap_or_default()) {
+            (import.bytes, import.redacted) = (Bytes::of(&*cleaned), holes);
+        }
         Ok(import.is_new(db, tenant).await?.then_some(import))
     }
 

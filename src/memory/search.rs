@@ -5,6 +5,7 @@ use authority::{
     memory::{Lifecycle, Outcome},
     words,
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
@@ -34,7 +35,7 @@ pub struct Findings {
     pub searched: Coverage,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Coverage {
     pub documents: usize,
     pub attempts: usize,

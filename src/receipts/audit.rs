@@ -1,11 +1,16 @@
 //! A period's receipts as a folder, and checking such a folder offline.
 
-use std::{collections::BTreeMap, fs, io::Read, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    io::Read,
+    path::Path,
+};
 
 use anyhow::Context;
 use authority::{
     TenantId, Timestamp,
-    receipt::{self, Bundle, Code, Failure, MAX_BYTES, MAX_FILES, Manifest, Requirements, Trust},
+    receipt::{self, Bundle, Code, Failure, GrantUse, MAX_BYTES, MAX_FILES, Manifest, Report, Requirements, Trust},
 };
 use serde::Serialize;
 
@@ -121,6 +126,7 @@ struct Checked {
     manifest: Manifest,
     /// The digest of each event, to compare a successor's history with.
     events: Vec<authority::Digest>,
+    grant_uses: Vec<GrantUse>,
 }
 
 /// Verifies every bundle in `folder`, then follows their numbers and links, from `kept` if given.
@@ -141,11 +147,9 @@ pub fn verify(folder: &Path, kept: Option<&Path>, trust: &Trust, require: Requir
 
     let (mut chain, mut last_in_folder) = (BTreeMap::<u32, Checked>::new(), 0);
     for path in kept.into_iter().chain(paths.iter().map(AsRef::as_ref)) {
-        match load(path)?
-            .and_then(|bundle| Ok((receipt::verify(&bundle, trust, require)?.manifest, bundle.event_digests())))
-        {
+        match load(path)?.and_then(|bundle| Ok((receipt::verify(&bundle, trust, require)?, bundle.event_digests()))) {
             Err(failure) => audit.find(failure.code.as_str(), format!("{}: {}", path.display(), failure.message)),
-            Ok((manifest, _))
+            Ok((Report { manifest, .. }, _))
                 if chain.values().next().is_some_and(|first| first.manifest.tenant != manifest.tenant) =>
             {
                 audit.find(
@@ -153,11 +157,12 @@ pub fn verify(folder: &Path, kept: Option<&Path>, trust: &Trust, require: Requir
                     format!("{} is another tenant's. Audit one tenant at a time.", path.display()),
                 );
             }
-            Ok((manifest, events)) => {
+            Ok((Report { manifest, grant_uses, .. }, events)) => {
                 if Some(path) != kept || paths.iter().any(|listed| listed == path) {
                     last_in_folder = manifest.number.max(last_in_folder);
                 }
-                let first = chain.entry(manifest.number).or_insert(Checked { manifest: manifest.clone(), events });
+                let first =
+                    chain.entry(manifest.number).or_insert(Checked { manifest: manifest.clone(), events, grant_uses });
                 if first.manifest != manifest {
                     audit.find(
                         "E_RECEIPT_REWRITTEN",
@@ -175,6 +180,7 @@ pub fn verify(folder: &Path, kept: Option<&Path>, trust: &Trust, require: Requir
         );
     }
     audit.follow(&chain);
+    audit.count_grant_uses(&chain);
     audit.compare_with_index(folder, &chain);
     audit.numbers = chain.keys().next().copied().zip(chain.keys().next_back().copied());
     audit.verified = chain.len();
@@ -189,7 +195,7 @@ impl Audit {
     fn follow(&mut self, chain: &BTreeMap<u32, Checked>) {
         let mut latest_of = BTreeMap::<_, &Checked>::new();
         let mut before: Option<&Manifest> = None;
-        for (&number, checked @ Checked { manifest, events }) in chain {
+        for (&number, checked @ Checked { manifest, events, .. }) in chain {
             match before.replace(manifest) {
                 Some(before) if before.number + 2 == number => {
                     self.find("E_RECEIPT_MISSING", format!("Receipt {} is missing.", number - 1));
@@ -223,6 +229,23 @@ impl Audit {
                     format!("Receipt {number} tells another history of its incident than receipt {earlier}."),
                 );
             }
+        }
+    }
+
+    /// A successor repeats its incident's uses, so a use is known by the event that spent it.
+    fn count_grant_uses(&mut self, chain: &BTreeMap<u32, Checked>) {
+        let mut spent = BTreeMap::<_, BTreeSet<_>>::new();
+        for Checked { manifest, grant_uses, .. } in chain.values() {
+            for used in grant_uses {
+                spent.entry((used.grant, used.number)).or_default().insert((manifest.incident, used.seq));
+            }
+        }
+        for ((grant, number), places) in spent.into_iter().filter(|(_, places)| places.len() > 1) {
+            let places = crate::text::list(places.iter().map(|(incident, seq)| format!("event {seq} of {incident}")));
+            self.find(
+                "E_GRANT_OVERDRAWN",
+                format!("Use {number} of grant {grant} was spent more than once: {places}."),
+            );
         }
     }
 

@@ -17,7 +17,7 @@ pub use notify::{Channel, Destination};
 use serde::Deserialize;
 use url::Url;
 
-use crate::{alert::Details, files};
+use crate::{alert::Details, files, redaction};
 
 pub const DEFAULT_TENANT: &str = "default";
 const MINUTE: Duration = Duration::from_secs(60);
@@ -42,7 +42,10 @@ pub struct Settings {
     /// How long a finished incident keeps its text and activity. For ever, if not set.
     #[serde(with = "crate::settings::duration::optional")]
     pub retention: Option<Duration>,
+    /// With one, `/metrics` asks for it as a bearer token.
+    pub metrics_token: Option<Secret>,
     pub intake: Intake,
+    pub redaction: redaction::Settings,
     pub deadlines: Deadlines,
     pub memory: Memory,
     pub prometheus: Option<Prometheus>,
@@ -109,7 +112,9 @@ impl Default for Settings {
             origin_trial_token: None,
             action_secret: None,
             retention: None,
+            metrics_token: None,
             intake: Intake::default(),
+            redaction: redaction::Settings::default(),
             deadlines: Deadlines::default(),
             memory: Memory::default(),
             prometheus: None,
@@ -221,6 +226,7 @@ impl Settings {
         for (name, channel) in &self.notify {
             channel.check().with_context(|| format!("In notify.{name}"))?;
         }
+        redaction::Guard::new(&self.redaction)?;
         self.prometheus.as_ref().map_or(Ok(()), Prometheus::check)?;
         self.oidc.as_ref().map_or(Ok(()), Oidc::check)
     }

@@ -70,6 +70,8 @@ impl Channel {
         use Occasion::*;
         match (&self.events, &self.to) {
             (Some(events), _) => events.contains(&occasion),
+            // It starts a program, so a channel must ask for it.
+            _ if occasion == AgentWanted => false,
             // A pager wakes someone, so it gets only what needs them now, and the all-clear.
             (None, Destination::PagerDuty { .. }) => {
                 matches!(occasion, Opened | ApprovalWanted | Escalation | OperatorWanted | Settled)

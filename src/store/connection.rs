@@ -80,7 +80,12 @@ impl Database {
     }
 
     pub async fn begin(&self) -> Result<Tx> {
-        let tx = Tx { db: Some(self.connect().await?), touched: Mutex::default(), wakeups: self.wakeups.clone() };
+        let tx = Tx {
+            db: Some(self.connect().await?),
+            touched: Mutex::default(),
+            afterwards: Mutex::default(),
+            wakeups: self.wakeups.clone(),
+        };
         tx.0.batch_execute("begin").await?;
         Ok(tx)
     }
@@ -123,6 +128,7 @@ impl Db {
 pub struct Tx {
     db: Option<Db>,
     touched: Mutex<Vec<Topic>>,
+    afterwards: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
     wakeups: Arc<Wakeups>,
 }
 
@@ -132,10 +138,15 @@ impl Tx {
         self.touched.lock().expect("never poisoned").push(topic);
     }
 
+    pub fn on_commit(&self, then: impl FnOnce() + Send + 'static) {
+        self.afterwards.lock().expect("never poisoned").push(Box::new(then));
+    }
+
     pub async fn commit(mut self) -> Result<()> {
         self.0.batch_execute("commit").await?;
         self.db = None;
         self.wakeups.publish(std::mem::take(self.touched.get_mut().expect("never poisoned")));
+        self.afterwards.get_mut().expect("never poisoned").drain(..).for_each(|then| then());
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! An agent's latest draft of an update, for each audience. It goes nowhere until an operator sends it.
 
 use authority::{
-    IncidentId, TenantId, Timestamp,
+    AgentId, IncidentId, TenantId, Timestamp,
     update::{Audience, Status},
 };
 use postgres_from_row::FromRow;
@@ -16,13 +16,15 @@ pub struct Draft {
     pub text: String,
     pub who: String,
     pub at: Timestamp,
+    pub agent: AgentId,
 }
 
 pub async fn replace(db: &Db, tenant: TenantId, incident: IncidentId, draft: &Draft) -> Result<()> {
-    let Draft { audience, status, text, who, at } = draft;
-    let sql = "insert into drafts values ($1, $2, $3, $4, $5, $6, $7)
-               on conflict (tenant, incident, audience) do update set status = $4, text = $5, who = $6, at = $7";
-    db.execute(sql, &[&tenant, &incident, audience, status, text, who, at]).await.map(drop)
+    let Draft { audience, status, text, who, at, agent } = draft;
+    let sql = "insert into drafts values ($1, $2, $3, $4, $5, $6, $7, $8)
+               on conflict (tenant, incident, audience)
+               do update set status = $4, text = $5, who = $6, at = $7, agent = $8";
+    db.execute(sql, &[&tenant, &incident, audience, status, text, who, at, agent]).await.map(drop)
 }
 
 pub async fn all(db: &Db, tenant: TenantId, incident: IncidentId) -> Result<Vec<Draft>> {

@@ -1,9 +1,12 @@
 //! Incidents: the aggregate that the rules work on, and the facts that pages and lists need.
 
-use authority::{Digest, Epoch, Incident, IncidentId, PersonId, Severity, State, TenantId, Timestamp};
+use authority::{AgentId, Digest, Epoch, Incident, IncidentId, PersonId, Severity, State, TenantId, Timestamp};
 use postgres_from_row::FromRow;
 
-use super::{Db, Topic, Tx};
+use super::{
+    Db, Topic, Tx,
+    spending::{SPENT, Spent},
+};
 use crate::{Result, alert::Signature, error::OrNotFound};
 
 #[derive(Clone, Debug, FromRow)]
@@ -120,6 +123,8 @@ impl Listed {
 #[derive(Clone, Debug, Default)]
 pub struct Filter<'a> {
     pub service: Option<&'a str>,
+    /// The only ones that the caller may see. With none, it sees all.
+    pub services: &'a [String],
     /// Text in the title, service or alert name.
     pub text: Option<&'a str>,
     pub only_open: bool,
@@ -141,12 +146,52 @@ pub async fn list(db: &Db, tenant: TenantId, filter: &Filter<'_>, limit: usize, 
                     count(*) filter (where stale_at <= $6) as stale_alerts
              from alerts a where (a.tenant, a.incident) = (i.tenant, i.id) and resolved_at is null
          ) counts
-         where tenant = $1 and {service} and {open}
+         where tenant = $1 and {service} and {open} and (cardinality($7::text[]) = 0 or service = any($7))
            and ($3::text is null or strpos(lower(concat_ws(' ', title, service, alert)), lower($3)) > 0)
            and position < coalesce((select position from incidents where tenant = $1 and id = $4), 9223372036854775807)
          order by position desc limit $5"
     );
-    db.all(&sql, &[&tenant, &filter.service, &filter.text, &filter.after, &(limit as i64), &now]).await
+    db.all(&sql, &[&tenant, &filter.service, &filter.text, &filter.after, &(limit as i64), &now, &filter.services])
+        .await
+}
+
+#[derive(FromRow)]
+pub struct Sampled {
+    #[from_row(flatten)]
+    pub record: Record,
+    #[from_row(flatten)]
+    pub spent: Spent,
+    pub has_certified_memory: bool,
+}
+
+/// The 25 newest in each open state, and the 25 newest of all, with what `agent` has spent on each.
+pub async fn sample(db: &Db, tenant: TenantId, agent: AgentId, services: &[String]) -> Result<Vec<Sampled>> {
+    let visible = "incidents where tenant = $1 and (cardinality($3::text[]) = 0 or service = any($3))";
+    let sql = format!(
+        "with open as (
+             select id, row_number() over (partition by state order by position desc) as rank
+             from {visible} and state not in ('REVIEWED', 'CLOSED')
+         ),
+         chosen as (select id from open where rank <= 25 union (select id from {visible} order by position desc limit 25))
+         select i.*, {SPENT}, exists (
+                    select from signatures s join memories m using (tenant, service, alert)
+                    where tenant = $1 and s.incident = i.id and m.state = 'CERTIFIED'
+                ) as has_certified_memory
+         from chosen join incidents i on (i.tenant, i.id) = ($1, chosen.id)
+         left join spending on (spending.tenant, incident, agent) = ($1, i.id, $2)"
+    );
+    db.all(&sql, &[&tenant, &agent, &services]).await
+}
+
+#[derive(FromRow)]
+pub struct Open {
+    pub state: State,
+    pub count: i64,
+}
+
+/// Of all tenants together.
+pub async fn count_open(db: &Db) -> Result<Vec<Open>> {
+    db.all("select state, count(*) from incidents where state not in ('REVIEWED', 'CLOSED') group by state", &[]).await
 }
 
 /// Changes whenever something that the room shows does.
@@ -154,6 +199,7 @@ pub async fn stamp(db: &Db, tenant: TenantId, id: IncidentId, now: Timestamp) ->
     let sql = "select concat_ws('/', aggregate #>> '{head,seq}', severity, version,
                    (select max(id) from activity where tenant = $1 and incident = $2),
                    (select count(*) from evidence where tenant = $1 and incident = $2),
+                   (select count(stopped_because) from spending where tenant = $1 and incident = $2),
                    (select count(*) from receipts where tenant = $1 and incident = $2),
                    (select concat_ws('/', count(*), count(resolved_at), count(*) filter (where stale_at <= $3))
                     from alerts where tenant = $1 and incident = $2),

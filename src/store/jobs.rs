@@ -145,3 +145,17 @@ pub async fn retry_now(tx: &Tx, tenant: TenantId, id: i64, now: Timestamp) -> Re
 pub async fn unsigned(db: &Db, tenant: TenantId) -> Result<i64> {
     Ok(db.value("select count(*) from jobs where lane = 'signing' and tenant = $1", &[&tenant]).await?.unwrap_or(0))
 }
+
+#[derive(FromRow)]
+pub struct Backlog {
+    pub lane: Lane,
+    pub due: i64,
+    pub failing: i64,
+}
+
+/// Of all tenants together.
+pub async fn backlog(db: &Db, now: Timestamp) -> Result<Vec<Backlog>> {
+    let sql = "select lane, count(*) filter (where due_at <= $1) as due, count(last_error) as failing
+               from jobs group by lane";
+    db.all(sql, &[&now]).await
+}

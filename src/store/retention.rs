@@ -25,6 +25,8 @@ pub async fn erase_some(db: &Db, cutoff: Timestamp) -> Result<u64> {
                calls as (delete from activity where (tenant, incident) in (table old)),
                evidence as (delete from evidence where (tenant, incident) in (table old)),
                drafts as (delete from drafts where (tenant, incident) in (table old)),
+               steering as (delete from steering where (tenant, incident) in (table old)),
+               spending as (delete from spending where (tenant, incident) in (table old)),
                results as (delete from tool_results where (tenant, incident) in (table old)),
                notices as (delete from jobs where lane = 'notices' and (tenant, incident) in (table old)),
                scopes as (update signatures set scope = '{}' where (tenant, incident) in (table old)),

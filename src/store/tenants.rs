@@ -1,6 +1,6 @@
 //! Tenants, and the head of each one's own chain.
 
-use authority::{Head, TenantId};
+use authority::{Head, TenantId, agents::AgentPolicy};
 use postgres_from_row::FromRow;
 
 use super::{Db, Tx};
@@ -14,8 +14,9 @@ pub struct Tenant {
 
 /// The tenant of this name, created if there is none.
 pub async fn provide(db: &Db, name: &str) -> Result<TenantId> {
-    let sql = "insert into tenants (id, name, head) values ($1, $2, $3) on conflict (name) do nothing";
-    db.execute(sql, &[&random::id::<TenantId>(), &name, &Head::default()]).await?;
+    let sql =
+        "insert into tenants (id, name, head, agent_policy) values ($1, $2, $3, $4) on conflict (name) do nothing";
+    db.execute(sql, &[&random::id::<TenantId>(), &name, &Head::default(), &AgentPolicy::default()]).await?;
     by_name(db, name).await
 }
 

@@ -2,18 +2,20 @@
 
 use std::time::Duration;
 
-use authority::{Digest, PersonId, Role, TenantId, Timestamp, TokenId, roster::TokenScope};
+use authority::{Digest, PersonId, Role, TenantId, Timestamp, TokenId, agents::Budget, roster::TokenScope};
 use postgres_from_row::FromRow;
+use serde::{Deserialize, Serialize};
 
 use super::{Db, Tx};
-use crate::{Result, error::OrNotFound};
+use crate::{Result, error::OrNotFound, text};
 
 #[derive(Clone, Debug, FromRow)]
 pub struct Token {
     pub tenant: TenantId,
     pub id: TokenId,
     pub name: String,
-    pub scope: TokenScope,
+    #[from_row(flatten)]
+    pub reach: Reach,
     pub owner: PersonId,
     pub owner_name: String,
     pub owner_roles: Vec<Role>,
@@ -22,21 +24,59 @@ pub struct Token {
     pub revoked: bool,
 }
 
+/// How far a credential goes.
+#[derive(Clone, Debug, Serialize, Deserialize, FromRow)]
+pub struct Reach {
+    pub scope: TokenScope,
+    /// With none, it sees the incidents of every service.
+    pub services: Vec<String>,
+    /// It narrows the tenant's, and never widens it.
+    pub budget: Budget,
+}
+
+impl Reach {
+    pub fn sees(&self, service: &str) -> bool {
+        self.services.is_empty() || self.services.iter().any(|own| own == service)
+    }
+
+    /// It may read released facts and draft updates, and nothing else.
+    pub fn only_communicates(&self) -> bool {
+        self.scope == TokenScope::Communicate
+    }
+}
+
+/// `triage, on checkout, 50 calls`
+impl std::fmt::Display for Reach {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Budget { calls, proposals, bytes } = self.budget;
+        let limits = [(calls, "call"), (proposals, "proposal"), (bytes, "byte")].into_iter();
+        let limits = limits.filter(|(most, _)| *most < u32::MAX).map(|(most, noun)| text::count(most, noun));
+        let services = self.services.iter().map(|service| format!("on {service}"));
+        f.write_str(&text::list([self.scope.to_string()].into_iter().chain(services).chain(limits)))
+    }
+}
+
+impl From<TokenScope> for Reach {
+    fn from(scope: TokenScope) -> Self {
+        Self { scope, services: Vec::new(), budget: Budget::BOUNDLESS }
+    }
+}
+
 impl Token {
     /// Alertmanager does not retry a refusal, so an intake token that stops working loses alerts unseen.
     pub fn endangers_intake(&self, now: Timestamp) -> bool {
         const NOTICE: Duration = Duration::from_secs(14 * 86_400);
         let is_recent = self.expires_at + NOTICE > now;
-        self.scope == TokenScope::Intake && !self.revoked && is_recent && self.fault(now + NOTICE).is_some()
+        self.reach.scope == TokenScope::Intake && !self.revoked && is_recent && self.fault(now + NOTICE).is_some()
     }
 
     /// Why it cannot be used, if it cannot.
     pub fn fault(&self, now: Timestamp) -> Option<&'static str> {
-        match self.scope {
+        match self.reach.scope {
             _ if self.revoked => Some("revoked"),
             _ if self.expires_at <= now => Some("expired"),
             _ if self.owner_disabled => Some("owned by someone who is disabled"),
-            TokenScope::Agent | TokenScope::Communications if !self.owner_roles.contains(&Role::Operator) => {
+            scope if scope.is_agents() && !self.owner_roles.contains(&Role::Operator) => {
                 Some("owned by someone who is no operator")
             }
             _ => None,
@@ -63,15 +103,15 @@ pub struct New<'a> {
     pub id: TokenId,
     pub hash: Digest,
     pub name: &'a str,
-    pub scope: TokenScope,
+    pub reach: Reach,
     pub owner: PersonId,
     pub expires_at: Timestamp,
 }
 
 pub async fn add(tx: &Tx, tenant: TenantId, token: &New<'_>) -> Result<()> {
-    let New { id, hash, name, scope, owner, expires_at } = token;
-    let sql = "insert into tokens values ($1, $2, $3, $4, $5, $6, $7)";
-    tx.execute(sql, &[&tenant, id, hash, name, scope, owner, expires_at]).await.map(drop)
+    let New { id, hash, name, reach: Reach { scope, services, budget }, owner, expires_at } = token;
+    let sql = "insert into tokens values ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+    tx.execute(sql, &[&tenant, id, hash, name, scope, owner, expires_at, services, budget]).await.map(drop)
 }
 
 pub async fn revoke(tx: &Tx, tenant: TenantId, id: TokenId) -> Result<()> {

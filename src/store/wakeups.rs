@@ -25,6 +25,8 @@ pub enum Topic {
     Incident(IncidentId),
     /// Its people, tokens, catalogue or memories.
     Tenant(TenantId),
+    /// The tools that any of its incidents offers.
+    Offers(TenantId),
     Jobs,
     /// A memory waits to be embedded.
     Passages,

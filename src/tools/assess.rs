@@ -2,10 +2,9 @@
 
 use authority::{Command, MemoryId, ObservationId, Verdict, memory::Lifecycle};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
-use super::{Context, Write};
+use super::Write;
 use crate::{Code, Result, random, workflow::Texts};
 
 pub const DESCRIPTION: &str = "\
@@ -23,29 +22,38 @@ pub struct Arguments {
     #[schemars(with = "String", length(max = 24))]
     observation_id: ObservationId,
     /// What you think the measurements show.
-    #[schemars(with = "String", extend("enum" = Verdict::ALL))]
     classification: Verdict,
     /// Your reasons.
     #[schemars(length(min = 1, max = 2000))]
     rationale: String,
 }
 
-pub fn run(context: &Context, arguments: &Arguments) -> Result<Write> {
+#[derive(Serialize, JsonSchema)]
+pub struct Output {
+    memory: Left,
+    verdict: Option<Verdict>,
+    agrees: bool,
+    next: &'static str,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Left {
+    id: MemoryId,
+    state: Lifecycle,
+}
+
+pub async fn run(write: &mut Write<'_, '_>, arguments: &Arguments) -> Result<Output> {
     let &Arguments { observation_id: observation, classification, ref rationale, .. } = arguments;
     Code::Invalid.unless(!rationale.trim().is_empty(), "Give your reasons in the rationale.")?;
-    let verdict =
-        context.record.incident.attempt.as_ref().and_then(|attempt| attempt.measured).map(|measured| measured.verdict);
-    let (memory, mut texts) = (random::id::<MemoryId>(), Texts::default());
+    let verdict = write.case.incident().attempt.as_ref().and_then(|attempt| Some(attempt.measured?.verdict));
+    let (memory, mut texts) = (random::id(), Texts::default());
     let command = Command::Assess { observation, classification, rationale: texts.seal(rationale.trim()), memory };
+    write.apply(command, texts).await?;
+
     let next = match verdict {
         Some(Verdict::Recovered) => "Nothing. A reviewer is next.",
         _ => "It is not shown to be fixed. Call inspect_incident, and try something else.",
     };
-    let result = json!({
-        "memory": {"id": memory, "state": Lifecycle::PendingReview},
-        "verdict": verdict,
-        "agrees": verdict == Some(classification),
-        "next": next,
-    });
-    Ok(Write { command, texts, result })
+    let memory = Left { id: memory, state: Lifecycle::PendingReview };
+    Ok(Output { memory, verdict, agrees: verdict == Some(classification), next })
 }

@@ -1,8 +1,7 @@
 //! `list_changes`: what changed near the onset.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 use super::shape;
 use crate::{
@@ -24,13 +23,16 @@ pub struct Arguments {
     cursor: Option<String>,
 }
 
-pub async fn run(app: &App, agent: &Principal, record: &Record, arguments: Arguments) -> Result<Value> {
-    let position = shape::position(arguments.cursor.as_deref())?;
-    let (onset, changes) = evidence::collect_changes(app, agent, record).await?;
-    Ok(shape::page(
-        json!({"onset": onset.to_string()}),
-        "changes",
-        position,
-        changes.iter().skip(position).map(shape::evidence),
-    ))
+#[derive(Serialize, JsonSchema)]
+pub struct Output {
+    onset: String,
+    changes: Vec<shape::Evidence>,
+    cursor: Option<String>,
+}
+
+pub async fn run(app: &App, agent: &Principal, record: &Record, arguments: Arguments, room: usize) -> Result<Output> {
+    let page = shape::Page::at(arguments.cursor.as_deref(), room)?;
+    let (onset, found) = evidence::collect_changes(app, agent, record).await?;
+    let (changes, cursor) = page.fill(&onset, found.into_iter().skip(page.position).map(shape::Evidence::from));
+    Ok(Output { onset: onset.to_string(), changes, cursor })
 }

@@ -5,38 +5,53 @@ use std::sync::LazyLock;
 
 use authority::Tool;
 use jsonschema::Validator;
-use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{assess, changes, draft, excerpt, hypothesis, inspect, propose, recall, search, telemetry, triage};
+use super::{
+    Answer, assess, changes, draft, excerpt, hypothesis, inspect, list, propose, recall, search, telemetry, triage,
+};
 use crate::{Code, Result, text};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Definition {
-    pub name: Tool,
+    pub name: &'static str,
     pub description: &'static str,
     pub input_schema: Value,
     annotations: Value,
+    /// Describes its result, for the published contract.
+    #[serde(skip)]
+    pub result_schema: fn(&mut SchemaGenerator) -> Schema,
     #[serde(skip)]
     validator: Validator,
 }
 
+/// Those of an incident, in the order of [`Tool::ALL`].
 pub fn definitions() -> &'static [Definition] {
+    macro_rules! define {
+        ($tool:expr, $module:ident) => {
+            Definition::new::<$module::Arguments, Answer<$module::Output>>(
+                $tool.as_str(),
+                $module::DESCRIPTION,
+                $tool.only_reads(),
+            )
+        };
+    }
     static ALL: LazyLock<Vec<Definition>> = LazyLock::new(|| {
-        let define = |&tool| match tool {
-            Tool::Inspect => Definition::new::<inspect::Arguments>(tool, inspect::DESCRIPTION),
-            Tool::Search => Definition::new::<search::Arguments>(tool, search::DESCRIPTION),
-            Tool::Telemetry => Definition::new::<telemetry::Arguments>(tool, telemetry::DESCRIPTION),
-            Tool::Changes => Definition::new::<changes::Arguments>(tool, changes::DESCRIPTION),
-            Tool::Excerpt => Definition::new::<excerpt::Arguments>(tool, excerpt::DESCRIPTION),
-            Tool::Triage => Definition::new::<triage::Arguments>(tool, triage::DESCRIPTION),
-            Tool::Hypothesis => Definition::new::<hypothesis::Arguments>(tool, hypothesis::DESCRIPTION),
-            Tool::Draft => Definition::new::<draft::Arguments>(tool, draft::DESCRIPTION),
-            Tool::Propose => Definition::new::<propose::Arguments>(tool, propose::DESCRIPTION),
-            Tool::Assess => Definition::new::<assess::Arguments>(tool, assess::DESCRIPTION),
-            Tool::Recall => Definition::new::<recall::Arguments>(tool, recall::DESCRIPTION),
+        let define = |&tool: &Tool| match tool {
+            Tool::Inspect => define!(tool, inspect),
+            Tool::Search => define!(tool, search),
+            Tool::Telemetry => define!(tool, telemetry),
+            Tool::Changes => define!(tool, changes),
+            Tool::Excerpt => define!(tool, excerpt),
+            Tool::Triage => define!(tool, triage),
+            Tool::Hypothesis => define!(tool, hypothesis),
+            Tool::Draft => define!(tool, draft),
+            Tool::Propose => define!(tool, propose),
+            Tool::Assess => define!(tool, assess),
+            Tool::Recall => define!(tool, recall),
         };
         Tool::ALL.iter().map(define).collect()
     });
@@ -45,19 +60,29 @@ pub fn definitions() -> &'static [Definition] {
 
 impl Definition {
     pub fn of(tool: Tool) -> &'static Self {
-        definitions().iter().find(|definition| definition.name == tool).expect("every tool is defined")
+        &definitions()[tool as usize]
     }
 
-    fn new<Arguments: JsonSchema>(name: Tool, description: &'static str) -> Self {
+    pub fn of_list() -> &'static Self {
+        static LIST: LazyLock<Definition> =
+            LazyLock::new(|| Definition::new::<list::Arguments, list::Output>(list::NAME, list::DESCRIPTION, true));
+        &LIST
+    }
+
+    fn new<Arguments: JsonSchema, Output: JsonSchema>(
+        name: &'static str,
+        description: &'static str,
+        only_reads: bool,
+    ) -> Self {
         let mut settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(simplify));
         (settings.inline_subschemas, settings.meta_schema) = (true, None);
         let mut schema = settings.into_generator().into_root_schema_for::<Arguments>();
         schema.ensure_object().entry("properties").or_insert(json!({}));
-        let only_reads = !name.writes() && !matches!(name, Tool::Excerpt | Tool::Draft);
         let input_schema = schema.to_value();
         Self {
             validator: jsonschema::validator_for(&input_schema).expect("a generated schema is valid"),
             annotations: json!({"readOnlyHint": only_reads, "untrustedContentHint": only_reads}),
+            result_schema: Output::json_schema,
             name,
             description,
             input_schema,

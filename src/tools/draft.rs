@@ -2,8 +2,7 @@
 
 use authority::update::{Audience, Status};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 use super::Context;
 use crate::{
@@ -11,7 +10,7 @@ use crate::{
     notice::MAX_UPDATE,
     store::drafts::{self, Draft},
     text,
-    workflow::{History, Principal},
+    workflow::History,
 };
 
 pub const DESCRIPTION: &str = "\
@@ -24,10 +23,8 @@ pub const DESCRIPTION: &str = "\
 #[serde(deny_unknown_fields)]
 pub struct Arguments {
     /// Who will read it.
-    #[schemars(with = "String", extend("enum" = Audience::ALL))]
     audience: Audience,
     /// Where things stand.
-    #[schemars(with = "String", extend("enum" = Status::ALL))]
     status: Status,
     /// The update, as plain text.
     #[schemars(length(min = 1, max = MAX_UPDATE), pattern(r"\S"))]
@@ -37,22 +34,33 @@ pub struct Arguments {
     facts: Vec<u32>,
 }
 
-pub async fn run(
-    &Context { app, db, record, .. }: &Context<'_>,
-    agent: &Principal,
-    arguments: Arguments,
-) -> Result<Value> {
+#[derive(Serialize, JsonSchema)]
+pub struct Output {
+    draft: Drafted,
+    next: &'static str,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Drafted {
+    audience: Audience,
+    status: Status,
+}
+
+pub async fn run(&Context { app, db, agent, record, .. }: &Context<'_>, arguments: Arguments) -> Result<Output> {
     let Arguments { audience, status, text, facts } = arguments;
     record.incident.may_report(status)?;
     let released: Vec<_> = History::of(db, record).await?.facts().iter().map(|(number, _)| *number).collect();
     let message = format!("An update rests on released facts only. Their numbers are: {}.", text::list(&released));
     Code::UnknownEvidence.unless(facts.iter().all(|fact| released.contains(fact)), message)?;
 
-    let draft =
-        Draft { audience, status, text: text::storable(text.trim()), who: agent.to_string(), at: app.clock.now() };
+    let draft = Draft {
+        audience,
+        status,
+        text: text::storable(text.trim()),
+        who: agent.to_string(),
+        at: app.clock.now(),
+        agent: agent.agent_id(),
+    };
     drafts::replace(db, record.tenant(), record.id(), &draft).await?;
-    Ok(json!({
-        "draft": {"audience": audience, "status": status},
-        "next": "Nothing has been sent. An operator edits and sends it.",
-    }))
+    Ok(Output { draft: Drafted { audience, status }, next: "Nothing has been sent. An operator edits and sends it." })
 }

@@ -1,8 +1,8 @@
 //! `add_excerpt`: text that the agent found elsewhere, marked as the agent's.
 
+use authority::{EvidenceId, board::Source};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     App, Result,
@@ -27,12 +27,23 @@ pub struct Arguments {
     text: String,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Output {
+    evidence: Added,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Added {
+    id: EvidenceId,
+    source: Source,
+}
+
 pub async fn run(
     app: &App,
     agent: &Principal,
     record: &Record,
     Arguments { origin, text }: Arguments,
-) -> Result<Value> {
+) -> Result<Output> {
     let added = evidence::write_down(app, agent, record, &format!("From {}:\n{text}", text::one_line(&origin))).await?;
-    Ok(json!({"evidence": {"id": added.id, "source": added.source}}))
+    Ok(Output { evidence: Added { id: added.id, source: added.source } })
 }

@@ -5,14 +5,13 @@ use authority::{
     board::{ClaimType, Confidence, MAX_CITED, MAX_DECIDING},
 };
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
-use super::{Context, Write};
+use super::Write;
 use crate::{
     Code, Result,
     workflow::{
-        Texts,
+        Case, Texts,
         board::{self, Hypothesis, MAX_PHRASE, MAX_SENTENCE, Stated},
     },
 };
@@ -33,10 +32,8 @@ pub struct Arguments {
     #[schemars(length(min = 1, max = MAX_SENTENCE))]
     statement: String,
     /// Whether it says what is so, or why.
-    #[schemars(with = "String", extend("enum" = ClaimType::ALL))]
     claim_type: ClaimType,
     /// No more than its evidence earns.
-    #[schemars(with = "String", extend("enum" = Confidence::ALL))]
     confidence: Confidence,
     /// What would prove it wrong.
     #[schemars(length(min = 1, max = MAX_SENTENCE))]
@@ -63,7 +60,26 @@ pub struct Arguments {
     revision: Option<u32>,
 }
 
-pub async fn run(&Context { app, db, record, .. }: &Context<'_>, arguments: Arguments) -> Result<Write> {
+#[derive(Serialize, JsonSchema)]
+pub struct Output {
+    claim: Recorded,
+    attribution_guard: Option<Guarded>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Recorded {
+    id: ClaimId,
+    revision: u32,
+    confidence: Confidence,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Guarded {
+    says: &'static str,
+    needed: [&'static str; 2],
+}
+
+pub async fn run(write: &mut Write<'_, '_>, arguments: Arguments) -> Result<Output> {
     let Arguments {
         statement,
         claim_type,
@@ -90,13 +106,14 @@ pub async fn run(&Context { app, db, record, .. }: &Context<'_>, arguments: Argu
         deciding,
         third_party,
     };
-    let mut texts = Texts::default();
-    let claim = board::claim(app, db, record, asked, &mut texts).await?;
+    let (Case { app, tx, record, .. }, mut texts) = (&*write.case, Texts::default());
+    let claim = board::claim(app, tx, record, asked, &mut texts).await?;
 
-    let mut result = json!({"claim": {"id": claim.id, "revision": claim.revision, "confidence": confidence}});
-    if claim_type == ClaimType::Causal && record.incident.board.guards(&claim) {
-        result["attribution_guard"] =
-            json!({"says": "This blames a third party. Do not pass it on as fact.", "needed": Stated::NEEDED});
-    }
-    Ok(Write { command: Command::Hypothesise(Box::new(claim)), texts, result })
+    let says = "This blames a third party. Do not pass it on as fact.";
+    let is_guarded = claim_type == ClaimType::Causal && record.incident.board.guards(&claim);
+    let output = Output {
+        claim: Recorded { id: claim.id, revision: claim.revision, confidence },
+        attribution_guard: is_guarded.then_some(Guarded { says, needed: Stated::NEEDED }),
+    };
+    write.apply(Command::Hypothesise(claim.into()), texts).await.map(|_| output)
 }

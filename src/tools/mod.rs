@@ -1,6 +1,6 @@
-//! The agent's tools, each defined once. WebMCP and HTTP only carry them.
+//! The agent's tools, each defined once. WebMCP, MCP and HTTP only carry them.
 //!
-//! A call is checked in this order: credential (by the route), schema, repeat, epoch, availability.
+//! A call is checked in this order: credential (by the route), scope, schema, repeat, epoch, availability.
 
 mod assess;
 mod changes;
@@ -9,182 +9,221 @@ mod draft;
 mod excerpt;
 mod hypothesis;
 mod inspect;
+pub mod list;
 mod propose;
 mod recall;
+mod reply;
 mod search;
 mod shape;
 mod telemetry;
 mod triage;
 
-use authority::{Capabilities, Command, Digest, Epoch, IncidentId, Refusal, Tool, canonical::Label};
+use std::time::Instant;
+
+use authority::{
+    Capabilities, Digest, Epoch, IncidentId, OUT_OF_SCOPE, Refusal, Tool, agents::Budget, canonical::Label,
+};
 pub use definition::{Definition, definitions};
-use serde_json::{Value, json};
+pub use reply::{Answer, Reply};
+use serde_json::Value;
 pub use shape::MAX_RESULT;
+use tracing::Instrument;
 
 use crate::{
-    App, Code, Error, Result,
+    App, Code, Error, Result, memory, monitoring,
     store::{
-        Db, Tx,
+        Db, Topic,
         activity::{self, Activity},
-        incidents::{self, Record},
+        incidents::Record,
+        spending::{self, Tab},
         tool_results,
     },
     text,
-    workflow::{Backing, Case, Principal, Texts, offer, within_scope},
+    workflow::{Backing, Case, Principal, Texts, offering},
 };
 
 /// What a tool's handler works with.
 struct Context<'a> {
     app: &'a App,
     db: &'a Db,
+    agent: &'a Principal,
     record: &'a Record,
     offer: &'a Capabilities,
+    /// Characters that the result may take.
+    room: usize,
 }
 
-/// What a writing tool asks of the rules, and what it returns if they agree.
-struct Write {
-    command: Command,
-    texts: Texts,
-    result: Value,
-}
-
-pub struct Reply {
-    pub outcome: Result<Value>,
-    /// Where the incident stands after the call.
-    offer: Capabilities,
-}
-
-impl Reply {
-    /// The result or refusal. It ends with where the incident stands, since a client's own list of tools may be stale.
-    pub fn to_json(&self) -> Value {
-        let mut body = self.outcome.as_ref().map_or_else(Error::to_json, Value::clone);
-        let Capabilities { state, epoch, available_tools, .. } = &self.offer;
-        body["state"] = json!(state);
-        body["epoch"] = json!(epoch);
-        body["available_tools"] = json!(available_tools);
-        shape::fit(body)
-    }
+/// One call, on its way through the checks.
+struct Call<'a> {
+    app: &'a App,
+    agent: &'a Principal,
+    incident: IncidentId,
+    name: &'a str,
+    /// Of the arguments, in bytes.
+    size: usize,
 }
 
 /// Fails only if the incident cannot be found, or may no longer be read. Every other refusal is a [`Reply`].
-pub async fn call(app: &App, agent: &Principal, incident: IncidentId, name: &str, arguments: &Value) -> Result<Reply> {
-    let attempted = async {
+pub async fn call(app: &App, agent: &Principal, incident: IncidentId, name: &str, arguments: Value) -> Result<Reply> {
+    let (started, tool) = (Instant::now(), name.parse().map_or("unknown", Tool::as_str));
+    let span = monitoring::tool_call(tool, agent.channel, incident);
+    let call = Call { app, agent, incident, name, size: arguments.to_string().len() };
+    let reply = call.answer(arguments).instrument(span.clone()).await;
+    let refusal = reply.as_ref().map_or_else(Some, |reply| reply.outcome.as_ref().err());
+    monitoring::tool_called(app, &span, tool, agent.channel, refusal.map_or("OK", Error::code), started.elapsed());
+    reply
+}
+
+impl Call<'_> {
+    async fn answer(&self, arguments: Value) -> Result<Reply> {
+        let reply = match self.attempt(arguments).await {
+            Ok(reply) => reply,
+            Err(error @ Error::Declined(Code::Unauthenticated, _)) => return Err(error),
+            Err(error) => {
+                let db = self.app.database.connect().await?;
+                let record = self.agent.incident(&db, self.incident).await?;
+                self.settle(&db, &record, self.tab(&db).await?, Err(error), 0).await?
+            }
+        };
+        self.app.database.wakeups.publish(vec![Topic::Incident(self.incident)]);
+        if let Some(reason) = reply.newly_spent
+            && let Err(error) = offering::report_spent(self.app, self.agent, self.incident, reason).await
+        {
+            tracing::warn!("a spent budget will be reported on its agent's next call: {}", error.in_full());
+        }
+        Ok(reply)
+    }
+
+    async fn attempt(&self, mut arguments: Value) -> Result<Reply> {
         let unknown =
             |_| Code::NotFound.because(format!("There is no such tool. The tools are: {}.", text::list(Tool::ALL)));
-        let tool: Tool = name.parse().map_err(unknown)?;
-        if agent.only_communicates && !matches!(tool, Tool::Inspect | Tool::Draft) {
-            return Err(Refusal::ToolUnavailable(tool, "It is outside this token's scope.").into());
+        let tool: Tool = self.name.parse().map_err(unknown)?;
+        if !self.agent.reach.scope.tools().contains(&tool) {
+            return Err(Refusal::ToolUnavailable(tool, OUT_OF_SCOPE).into());
         }
-        Definition::of(tool).check(arguments)?;
-        if tool.writes() {
-            write(app, agent, incident, tool, arguments).await
-        } else {
-            read(app, agent, incident, tool, arguments).await
+        Definition::of(tool).check(&arguments)?;
+        self.app.guard.clean_json(&mut arguments);
+        if tool.writes() { self.write(tool, &arguments).await } else { self.read(tool, &arguments).await }
+    }
+
+    /// The tools that leave the ledger alone.
+    async fn read(&self, tool: Tool, arguments: &Value) -> Result<Reply> {
+        let &Self { app, agent, incident, .. } = self;
+        if tool == Tool::Inspect {
+            inspect::wait(app, agent, incident, &parse(arguments)?).await?;
         }
-    };
-    let reply = |outcome, offer| Ok(Reply { outcome, offer: within_scope(offer, agent.only_communicates) });
-    match attempted.await {
-        Ok((result, offer)) => reply(Ok(result), offer),
-        Err(error @ Error::Declined(Code::Unauthenticated, _)) => Err(error),
-        Err(error) => {
-            let db = app.database.connect().await?;
-            let offer = offer(&db, &incidents::get(&db, agent.tenant, incident).await?, app.clock.now()).await?;
-            drop(db);
-            let what = format!("{} refused: {}", text::clip(name, 40), error.code());
-            activity::note(&app.database, agent.tenant, incident, &entry(app, agent, activity::Kind::Refusal, what))
-                .await;
-            reply(Err(error), offer)
+        let db = app.database.connect().await?;
+        let (record, tab) = (agent.incident(&db, incident).await?, self.tab(&db).await?);
+        let recallable = memory::recall(&db, &record, app.clock.now()).await?.is_some();
+        let offer = self.offer(&record, recallable, &tab);
+        require_offered(&offer, tool)?;
+
+        let room = shape::ROOM.saturating_sub(reply::Steering::for_agent(agent, &tab).length());
+        let context = Context { app, db: &db, agent, record: &record, offer: &offer, room };
+        let from_store = match tool {
+            Tool::Inspect => Some(shape::of(&inspect::run(&context, &parse(arguments)?).await?)),
+            Tool::Search => Some(shape::of(&search::run(&context, parse(arguments)?).await?)),
+            Tool::Recall => Some(shape::of(&recall::run(&context).await?)),
+            Tool::Draft => Some(shape::of(&draft::run(&context, parse(arguments)?).await?)),
+            _ => None,
+        };
+        // Collecting evidence may wait for the metrics source, and must not hold a connection meanwhile.
+        drop(db);
+        let result = match (from_store, tool) {
+            (Some(result), _) => result,
+            (_, Tool::Telemetry) => shape::of(&telemetry::run(app, agent, &record, parse(arguments)?).await?),
+            (_, Tool::Changes) => shape::of(&changes::run(app, agent, &record, parse(arguments)?, room).await?),
+            _ => shape::of(&excerpt::run(app, agent, &record, parse(arguments)?).await?),
+        };
+        self.settle(&app.database.connect().await?, &record, tab, Ok(result), 0).await
+    }
+
+    async fn write(&self, tool: Tool, arguments: &Value) -> Result<Reply> {
+        let &Self { app, agent, incident, .. } = self;
+        let tx = app.database.begin().await?;
+        let mut case = Case::lock(app, &tx, agent.tenant, incident).await?;
+        agent.must_see(&case.record)?;
+        let (key, tab) = (Digest::of(Label::Lookup, &(agent.agent_id(), tool, arguments)), self.tab(&tx).await?);
+
+        let (result, proposals) = match tool_results::find(&tx, agent.tenant, incident, key).await? {
+            Some(recorded) => (recorded, 0),
+            None => {
+                let result = self.write_first_time(&mut case, &tab, tool, arguments).await?;
+                tool_results::add(&tx, agent.tenant, incident, key, &result).await?;
+                (result, u32::from(tool == Tool::Propose))
+            }
+        };
+        let reply = self.settle(&tx, &case.record, tab, Ok(result), proposals).await?;
+        tx.commit().await.map(|()| reply)
+    }
+
+    async fn write_first_time(&self, case: &mut Case<'_>, tab: &Tab, tool: Tool, arguments: &Value) -> Result<Value> {
+        let epoch: Epoch = parse(&arguments["epoch"])?;
+        // No writing tool depends on what can be recalled, so that is not looked up.
+        let offer = self.offer(&case.record, false, tab);
+        if epoch != offer.epoch {
+            return Err(Refusal::StaleEpoch(offer.epoch).into());
         }
+        require_offered(&offer, tool)?;
+
+        let mut write = Write { case, agent: self.agent, epoch };
+        Ok(match tool {
+            Tool::Propose => shape::of(&propose::run(&mut write, parse(arguments)?).await?),
+            Tool::Triage => shape::of(&triage::run(&mut write, parse(arguments)?).await?),
+            Tool::Hypothesis => shape::of(&hypothesis::run(&mut write, parse(arguments)?).await?),
+            _ => shape::of(&assess::run(&mut write, &parse(arguments)?).await?),
+        })
+    }
+
+    async fn tab(&self, db: &Db) -> Result<Tab> {
+        spending::tab(db, self.agent.tenant, self.incident, self.agent.agent_id()).await
+    }
+
+    fn offer(&self, record: &Record, recallable: bool, tab: &Tab) -> Capabilities {
+        let spent = self.agent.overspent(tab.policy.budget, tab.spent.into());
+        offering::within_reach(&record.incident, recallable, self.agent, spent)
+    }
+
+    /// Charges the call to the agent's budget, shows it in the room, and says where things stand after it.
+    async fn settle(
+        &self,
+        db: &Db,
+        record: &Record,
+        tab: Tab,
+        outcome: Result<Value>,
+        proposals: u32,
+    ) -> Result<Reply> {
+        let &Self { app, agent, incident, name, size } = self;
+        let (now, steering) = (app.clock.now(), reply::Steering::for_agent(agent, &tab));
+        let (kind, what, returned) = match &outcome {
+            Ok(result) => (activity::Kind::Call, name.into(), result.to_string().len()),
+            Err(error) => {
+                let name = app.guard.clean(name).0;
+                (activity::Kind::Refusal, format!("{} refused: {}", text::clip(&name, 40), error.code()), 0)
+            }
+        };
+        let recallable = memory::recall(db, record, now).await?.is_some();
+        let cost = Budget { calls: 1, proposals, bytes: (size + returned) as u32 };
+        spending::charge(db, agent.tenant, incident, agent.agent_id(), cost, steering.heard()).await?;
+        activity::add(db, agent.tenant, incident, &Activity { at: now, kind, who: agent.to_string(), what }).await?;
+
+        let spent = agent.overspent(tab.policy.budget, Budget::from(tab.spent).plus(cost));
+        let offer = offering::within_reach(&record.incident, recallable, agent, spent);
+        Ok(Reply { outcome, offer, steering, newly_spent: spent.filter(|_| !tab.spent.is_reported) })
     }
 }
 
-/// The tools that leave the ledger alone.
-async fn read(
-    app: &App,
-    agent: &Principal,
-    incident: IncidentId,
-    tool: Tool,
-    arguments: &Value,
-) -> Result<(Value, Capabilities)> {
-    if tool == Tool::Inspect {
-        inspect::wait(app, agent, incident, &parse(arguments)?).await?;
-    }
-    let db = app.database.connect().await?;
-    let record = incidents::get(&db, agent.tenant, incident).await?;
-    let offer = offer(&db, &record, app.clock.now()).await?;
-    require_offered(&offer, tool)?;
-
-    let context = Context { app, db: &db, record: &record, offer: &offer };
-    let from_store = match tool {
-        Tool::Inspect => Some(inspect::run(&context, agent, &parse(arguments)?).await?),
-        Tool::Search => Some(search::run(&context, parse(arguments)?).await?),
-        Tool::Recall => Some(recall::run(&context).await?),
-        Tool::Draft => Some(draft::run(&context, agent, parse(arguments)?).await?),
-        _ => None,
-    };
-    // Collecting evidence may wait for the metrics source, and must not hold a connection meanwhile.
-    drop(db);
-    let result = match (from_store, tool) {
-        (Some(result), _) => result,
-        (_, Tool::Telemetry) => telemetry::run(app, agent, &record, parse(arguments)?).await?,
-        (_, Tool::Changes) => changes::run(app, agent, &record, parse(arguments)?).await?,
-        _ => excerpt::run(app, agent, &record, parse(arguments)?).await?,
-    };
-    activity::note(&app.database, agent.tenant, incident, &entry(app, agent, activity::Kind::Call, tool.to_string()))
-        .await;
-    Ok((result, offer))
+/// What a writing tool works with: the locked incident, and one way onto its ledger.
+struct Write<'a, 'b> {
+    case: &'a mut Case<'b>,
+    agent: &'a Principal,
+    epoch: Epoch,
 }
 
-async fn write(
-    app: &App,
-    agent: &Principal,
-    incident: IncidentId,
-    tool: Tool,
-    arguments: &Value,
-) -> Result<(Value, Capabilities)> {
-    let tx = app.database.begin().await?;
-    let mut case = Case::lock(app, &tx, agent.tenant, incident).await?;
-    let call = Digest::of(Label::Lookup, &(agent.person, agent.token.as_ref().map(|(id, _)| id), tool, arguments));
-
-    let result = match tool_results::find(&tx, agent.tenant, incident, call).await? {
-        Some(recorded) => recorded,
-        None => {
-            let result = write_first_time(&mut case, &tx, agent, tool, arguments).await?;
-            tool_results::add(&tx, agent.tenant, incident, call, &result).await?;
-            activity::add(&tx, agent.tenant, incident, &entry(app, agent, activity::Kind::Call, tool.to_string()))
-                .await?;
-            result
-        }
-    };
-    let offer = offer(&tx, &case.record, case.now).await?;
-    tx.commit().await?;
-    Ok((result, offer))
-}
-
-async fn write_first_time(
-    case: &mut Case<'_>,
-    tx: &Tx,
-    agent: &Principal,
-    tool: Tool,
-    arguments: &Value,
-) -> Result<Value> {
-    let epoch: Epoch = parse(&arguments["epoch"])?;
-    // No writing tool depends on what can be recalled, so that is not looked up.
-    let offer = authority::capabilities(case.incident(), false);
-    if epoch != offer.epoch {
-        return Err(Refusal::StaleEpoch(offer.epoch).into());
+impl Write<'_, '_> {
+    async fn apply(&mut self, command: authority::Command, mut texts: Texts) -> Result<authority::Event> {
+        self.case.apply(self.agent, &Backing::Channel, Some(self.epoch), command, &mut texts).await
     }
-    require_offered(&offer, tool)?;
-
-    let context = Context { app: case.app, db: tx, record: &case.record, offer: &offer };
-    let Write { command, mut texts, result } = match tool {
-        Tool::Propose => propose::run(&context, parse(arguments)?).await?,
-        Tool::Triage => triage::run(&context, parse(arguments)?).await?,
-        Tool::Hypothesis => hypothesis::run(&context, parse(arguments)?).await?,
-        _ => assess::run(&context, &parse(arguments)?)?,
-    };
-    case.apply(agent, &Backing::Channel, Some(epoch), command, &mut texts).await?;
-    Ok(result)
 }
 
 fn require_offered(offer: &Capabilities, tool: Tool) -> Result<()> {
@@ -194,8 +233,4 @@ fn require_offered(offer: &Capabilities, tool: Tool) -> Result<()> {
 fn parse<T: serde::de::DeserializeOwned>(arguments: &Value) -> Result<T> {
     T::deserialize(arguments)
         .map_err(|error| Code::Invalid.because(format!("In the arguments: {}.", text::clip(&error.to_string(), 300))))
-}
-
-fn entry(app: &App, agent: &Principal, kind: activity::Kind, what: String) -> Activity {
-    Activity { at: app.clock.now(), kind, who: agent.to_string(), what }
 }

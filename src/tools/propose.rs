@@ -1,22 +1,22 @@
 //! `propose_mitigation`: hands authority to an operator.
 
-use authority::{MemoryId, proposal::Params};
+use authority::{Command, Digest, GrantId, MemoryId, proposal::Params};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
-use super::{Context, Write};
+use super::Write;
 use crate::{
-    Result,
+    Code, Result, text,
     workflow::{
-        Texts,
+        Case, Texts,
         proposing::{self, Draft},
     },
 };
 
 pub const DESCRIPTION: &str = "\
-    Propose one action for an operator to approve. Nothing runs until a person approves this exact proposal, and \
-    this tool is withdrawn meanwhile. Get action names and parameter bounds from inspect_incident, section actions. \
+    Propose one action for an operator to approve. Nothing runs until a person approves this exact proposal, now \
+    or by a standing grant, and this tool is withdrawn meanwhile. \
+    Get action names and parameter bounds from inspect_incident, section actions. \
     If no action fits, propose manual_steps with params {\"steps\": \"...\"}. The application then measures the \
     result itself. Repeating a call is safe.";
 
@@ -56,15 +56,38 @@ fn params(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     })
 }
 
-pub async fn run(context: &Context<'_>, arguments: Arguments) -> Result<Write> {
+#[derive(Serialize, JsonSchema)]
+pub struct Output {
+    proposal: Made,
+    next: &'static str,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Made {
+    digest: Digest,
+    /// The standing approval that covers it, if one does.
+    approved_by_grant: Option<GrantId>,
+}
+
+pub async fn run(write: &mut Write<'_, '_>, arguments: Arguments) -> Result<Output> {
     let Arguments { action, params, rationale, target, memory_id, evidence, .. } = arguments;
-    let (draft, mut texts) =
-        (Draft { action, target, params, rationale, memory: memory_id, evidence }, Texts::default());
-    let command = proposing::proposal(context.app, context.db, context.record, draft, &mut texts).await?;
-    let result = json!({
-        "proposal": {"digest": command.digest()},
-        "next": "Tell your user that an operator must decide, and do not approve it yourself. Wait with \
-            inspect_incident and wait_seconds.",
-    });
-    Ok(Write { command, texts, result })
+    let (Case { app, tx, record, .. }, mut texts) = (&*write.case, Texts::default());
+    let draft = Draft { action, target, params, rationale, memory: memory_id, evidence };
+    let command = proposing::proposal(app, tx, record, draft, &mut texts).await?;
+    let reach = &write.agent.reach;
+    Code::OutsideBlastRadius.unless(
+        matches!(&command, Command::Propose(proposal) if reach.sees(&proposal.fix.target)),
+        format!("This token may act only on: {}.", text::list(&reach.services)),
+    )?;
+    let digest = write.apply(command, texts).await?.object;
+
+    let approved_by_grant = write.case.incident().attempt.as_ref().and_then(|attempt| attempt.grant);
+    let next = match approved_by_grant {
+        Some(_) => "A standing approval covers it, so it is running. Wait with inspect_incident and wait_seconds.",
+        None => {
+            "Tell your user that an operator must decide, and do not approve it yourself. Wait with \
+             inspect_incident and wait_seconds."
+        }
+    };
+    Ok(Output { proposal: Made { digest, approved_by_grant }, next })
 }

@@ -1,16 +1,19 @@
 //! `recall_reviewed_memory`: on offer only while there is something to recall.
 
-use authority::{Event, memory::Ruling, proposal::MANUAL_STEPS};
+use authority::{
+    Assurance, Event, IncidentId, MemoryId, PersonId, eligibility,
+    memory::{Lifecycle, Memory, Outcome, Ruling},
+    proposal::{MANUAL_STEPS, Params},
+};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 use super::{Context, shape};
 use crate::{
     Result,
     error::OrNotFound,
-    memory::{self, Assessed},
-    store::{incidents, ledger, passages::PassageId},
+    memory::{self, Assessed, TrackRecord},
+    store::{incidents, ledger, memories::Lesson, passages::PassageId},
     text,
     workflow::History,
 };
@@ -25,43 +28,93 @@ pub const DESCRIPTION: &str = "\
 #[serde(deny_unknown_fields)]
 pub struct Arguments {}
 
-pub async fn run(&Context { app, db, record, .. }: &Context<'_>) -> Result<Value> {
+#[derive(Serialize, JsonSchema)]
+pub struct Output {
+    memory: Recalled,
+    untrusted: RecalledText,
+    provenance: Provenance,
+    first_passage: PassageId,
+    cause: Option<Cause>,
+    fix: Option<CertifiedFix>,
+    reuses: Option<TrackRecord>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Recalled {
+    id: MemoryId,
+    state: Lifecycle,
+    outcome: Outcome,
+    proven: bool,
+    codes: Vec<eligibility::Code>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct RecalledText {
+    title: String,
+    version: Option<String>,
+    steps: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Provenance {
+    incident: Option<IncidentId>,
+    known_at: String,
+    versions: Option<String>,
+    certified_by: Option<PersonId>,
+    certified_at: String,
+    assurance: Option<Assurance>,
+    retrospective: Option<bool>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+enum Cause {
+    Settled(shape::Claim),
+    Unsettled(&'static str),
+}
+
+#[derive(Serialize, JsonSchema)]
+struct CertifiedFix {
+    action: String,
+    params: Params,
+    target: Option<String>,
+}
+
+pub async fn run(&Context { app, db, record, .. }: &Context<'_>) -> Result<Output> {
     let Assessed { record: found, eligibility, track, .. } =
         memory::recall(db, record, app.clock.now()).await?.or_not_found("memory")?;
     let certification = ledger::get(db, found.tenant, found.incident, found.certified_in.unwrap_or_default()).await?;
     let (certified, _): (Event, Ruling) = certification.parse()?;
 
-    let mut result = json!({
-        "memory": {
-            "id": found.id(), "state": found.memory.state, "outcome": found.memory.outcome,
-            "proven": found.lesson.is_some(), "codes": eligibility.codes,
-        },
-        "untrusted": {"title": found.title, "version": found.version},
-        "provenance": {
-            "incident": found.incident, "known_at": found.known_at.to_string(), "versions": found.memory.versions,
-            "certified_by": certified.actor.person, "certified_at": certified.at.to_string(),
-            "assurance": certified.assurance,
-        },
-    });
-    result["first_passage"] = json!(PassageId { memory: found.id(), position: 0 });
+    let mut cause = None;
     if let Some(source) = found.incident {
         // As the reviewer saw it: what was settled later is text that nobody has certified.
-        let board = History::of(db, &incidents::get(db, found.tenant, source).await?)
-            .await?
-            .board_after(certified.seq as usize);
-        result["cause"] =
-            board.iter().find(|claim| claim.is_cause).map_or(json!("It was never settled."), shape::claim);
+        let history = History::of(db, &incidents::get(db, found.tenant, source).await?).await?;
+        let settled =
+            history.board_after(certified.seq as usize).iter().find(|claim| claim.is_cause).map(shape::Claim::of);
+        cause = Some(settled.map_or(Cause::Unsettled("It was never settled."), Cause::Settled));
     }
-    if let Some(lesson) = found.lesson {
-        result["fix"] = json!({"action": lesson.fix.action, "params": lesson.fix.params});
-        if lesson.fix.action != MANUAL_STEPS {
-            result["fix"]["target"] = json!(lesson.fix.target);
-        }
-        result["provenance"]["retrospective"] = json!(lesson.retrospective);
-        result["reuses"] = json!(track);
-        if let Some(steps) = lesson.steps {
-            result["untrusted"]["steps"] = json!(text::clip(&steps, 500));
-        }
-    }
-    Ok(result)
+    let (Memory { id, state, outcome, versions, .. }, lesson) = (found.memory, found.lesson);
+    let steps = lesson.as_ref().and_then(|lesson| lesson.steps.as_ref()).map(|steps| text::clip(steps, 500));
+    Ok(Output {
+        memory: Recalled { id, state, outcome, proven: lesson.is_some(), codes: eligibility.codes },
+        untrusted: RecalledText { title: found.title, version: found.version, steps },
+        provenance: Provenance {
+            incident: found.incident,
+            known_at: found.known_at.to_string(),
+            versions,
+            certified_by: certified.actor.person,
+            certified_at: certified.at.to_string(),
+            assurance: certified.assurance,
+            retrospective: lesson.as_ref().map(|lesson| lesson.retrospective),
+        },
+        first_passage: PassageId { memory: id, position: 0 },
+        cause,
+        reuses: lesson.as_ref().map(|_| track),
+        fix: lesson.map(|Lesson { fix, .. }| CertifiedFix {
+            target: (fix.action != MANUAL_STEPS).then_some(fix.target),
+            action: fix.action,
+            params: fix.params,
+        }),
+    })
 }

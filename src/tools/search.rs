@@ -1,16 +1,18 @@
 //! `search_precedent`: certified documents and attempts, by meaning and by words.
 
-use authority::Timestamp;
+use authority::{Timestamp, memory::Outcome};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
-use super::{Context, shape};
+use super::{
+    Context,
+    shape::{self, Page},
+};
 use crate::{
     Code, Result, clock,
-    memory::{self, Hit, Query},
+    memory::{self, Applicability, Coverage, Findings, Hit, Query},
     store::{
-        memories,
+        memories::{self, Status},
         passages::{self, PassageId},
     },
     text,
@@ -42,13 +44,49 @@ pub struct Arguments {
     cursor: Option<String>,
 }
 
-pub async fn run(context: &Context<'_>, arguments: Arguments) -> Result<Value> {
-    let position = shape::position(arguments.cursor.as_deref())?;
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+pub enum Output {
+    Hits { searched: Coverage, answer: Option<&'static str>, hits: Vec<Found>, cursor: Option<String> },
+    Passage(Passage),
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Found {
+    id: PassageId,
+    similarity: f64,
+    applicability: Applicability,
+    age: String,
+    untrusted: PassageText,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Passage {
+    id: PassageId,
+    status: Status,
+    outcome: Outcome,
+    next_passage: Option<PassageId>,
+    untrusted: PassageText,
+    cursor: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct PassageText {
+    title: String,
+    heading: Option<String>,
+    passage: String,
+    /// How its case differs from this one.
+    differs: Option<Vec<String>>,
+}
+
+pub async fn run(context: &Context<'_>, arguments: Arguments) -> Result<Output> {
+    let page = Page::at(arguments.cursor.as_deref(), context.room)?;
     match arguments.passage_id {
-        Some(id) => read(context, id, position).await,
+        Some(id) => read(context, id, page.position).await.map(Output::Passage),
         None => {
             let as_of = arguments.as_of.as_deref().map(clock::parse).transpose()?;
-            search(context, &arguments.query.unwrap_or(context.record.situation()), as_of, position).await
+            search(context, &arguments.query.unwrap_or(context.record.situation()), as_of, page).await
         }
     }
 }
@@ -57,35 +95,29 @@ async fn search(
     &Context { app, db, record, .. }: &Context<'_>,
     text: &str,
     as_of: Option<Timestamp>,
-    position: usize,
-) -> Result<Value> {
-    let findings =
-        memory::search(app, db, &Query { tenant: record.tenant(), text, as_of, incident: Some(record), limit: HITS })
-            .await?;
-    let mut result = json!({"searched": findings.searched});
-    if findings.hits.is_empty() {
-        result["answer"] = json!("No applicable precedent.");
-    }
-    let result = shape::page(result, "hits", position, findings.hits.iter().skip(position).map(hit));
-    for shown in findings.hits.iter().skip(position).take(result["hits"].as_array().map_or(0, Vec::len)) {
+    page: Page,
+) -> Result<Output> {
+    let query = Query { tenant: record.tenant(), text, as_of, incident: Some(record), limit: HITS };
+    let Findings { hits, searched } = memory::search(app, db, &query).await?;
+    let answer = hits.is_empty().then_some("No applicable precedent.");
+    let (hits, cursor) = page.fill(&searched, hits.into_iter().skip(page.position).map(found));
+    for shown in &hits {
         passages::mark_served(db, record.tenant(), record.id(), shown.id).await?;
     }
-    Ok(result)
+    Ok(Output::Hits { searched, answer, hits, cursor })
 }
 
-fn hit(Hit { id, record, passage, similarity, applicability, differences, age }: &Hit) -> Value {
-    let excerpt: String = passage.text.chars().take(EXCERPT).collect();
-    let mut shown = json!({
-        "id": id, "similarity": shape::hundredths(*similarity), "applicability": applicability, "age": age,
-        "untrusted": {"title": text::clip(&record.title, 60), "passage": excerpt},
-    });
-    if !differences.is_empty() {
-        shown["untrusted"]["differs"] = json!(differences);
-    }
-    shown
+fn found(Hit { id, record, passage, similarity, applicability, differences, age }: Hit) -> Found {
+    let untrusted = PassageText {
+        title: text::clip(&record.title, 60),
+        heading: None,
+        passage: passage.text.chars().take(EXCERPT).collect(),
+        differs: Some(differences).filter(|differences| !differences.is_empty()),
+    };
+    Found { id, similarity: shape::hundredths(similarity), applicability, age, untrusted }
 }
 
-async fn read(&Context { app, db, record, .. }: &Context<'_>, id: PassageId, position: usize) -> Result<Value> {
+async fn read(&Context { app, db, record, room, .. }: &Context<'_>, id: PassageId, position: usize) -> Result<Passage> {
     let unknown = || Code::NotFound.because("No certified memory has that passage. Use an id from search_precedent.");
     let passage = passages::get(db, record.tenant(), id).await?.ok_or_else(unknown)?;
     let source = Some(memories::get(db, record.tenant(), id.memory).await?)
@@ -93,22 +125,22 @@ async fn read(&Context { app, db, record, .. }: &Context<'_>, id: PassageId, pos
     let source = source.ok_or_else(unknown)?;
     passages::mark_served(db, record.tenant(), record.id(), id).await?;
 
-    let mut result = json!({"id": id, "status": source.status(), "outcome": source.memory.outcome});
     let next = PassageId { position: id.position + 1, ..id };
-    if passages::get(db, record.tenant(), next).await?.is_some() {
-        result["next_passage"] = json!(next);
-    }
-    result["untrusted"] =
-        json!({"title": text::clip(&source.title, 60), "heading": text::clip(&passage.heading, 60), "passage": ""});
+    let (title, heading) = (text::clip(&source.title, 60), Some(text::clip(&passage.heading, 60)));
+    let mut shown = Passage {
+        id,
+        status: source.status(),
+        outcome: source.memory.outcome,
+        next_passage: passages::get(db, record.tenant(), next).await?.map(|_| next),
+        untrusted: PassageText { title, heading, passage: String::new(), differs: None },
+        cursor: None,
+    };
 
     // Escapes can make even a short passage too long, and then it is paged rather than cut.
-    let mut room = shape::ROOM.saturating_sub(shape::length(&result) + 20).max(10);
-    let fits = |c: &char| room.checked_sub(shape::length(&json!(c)) - 2).map(|left| room = left).is_some();
-    let part: String = passage.text.chars().skip(position).take_while(fits).collect();
-    let end = position + part.chars().count();
-    if end < passage.text.chars().count() {
-        result["cursor"] = json!(end.to_string());
-    }
-    result["untrusted"]["passage"] = json!(part);
-    Ok(result)
+    let mut room = room.saturating_sub(shape::length(&shown) + 20).max(10);
+    let fits = |c: &char| room.checked_sub(shape::length(c) - 2).map(|left| room = left).is_some();
+    shown.untrusted.passage = passage.text.chars().skip(position).take_while(fits).collect();
+    let end = position + shown.untrusted.passage.chars().count();
+    shown.cursor = (end < passage.text.chars().count()).then(|| end.to_string());
+    Ok(shown)
 }

@@ -1,8 +1,7 @@
 //! `query_telemetry`: the catalogue's named queries, and no others.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
 use super::shape;
 use crate::{
@@ -27,7 +26,12 @@ pub struct Arguments {
     minutes: Option<u32>,
 }
 
-pub async fn run(app: &App, agent: &Principal, record: &Record, arguments: Arguments) -> Result<Value> {
+#[derive(Serialize, JsonSchema)]
+pub struct Output {
+    evidence: shape::Evidence,
+}
+
+pub async fn run(app: &App, agent: &Principal, record: &Record, arguments: Arguments) -> Result<Output> {
     let found = evidence::query(app, agent, record, &arguments.query, arguments.minutes.unwrap_or(60)).await?;
-    Ok(serde_json::json!({"evidence": shape::evidence(&found)}))
+    Ok(Output { evidence: found.into() })
 }

@@ -2,13 +2,12 @@
 
 use authority::{Command, Severity};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
-use super::{Context, Write};
+use super::Write;
 use crate::{
     Result,
-    workflow::{Texts, triaging},
+    workflow::{Case, Texts, triaging},
 };
 
 pub const DESCRIPTION: &str = "\
@@ -23,7 +22,6 @@ pub struct Arguments {
     #[expect(dead_code, reason = "checked for every writing tool alike")]
     epoch: u32,
     /// At least the current one.
-    #[schemars(with = "Option<String>", extend("enum" = Severity::ALL))]
     severity: Option<Severity>,
     /// The names of the services that are affected.
     #[serde(default)]
@@ -34,12 +32,15 @@ pub struct Arguments {
     team: Option<String>,
 }
 
-pub async fn run(&Context { app, db, record, .. }: &Context<'_>, arguments: Arguments) -> Result<Write> {
-    let (Arguments { severity, blast_radius, team, .. }, mut texts) = (arguments, Texts::default());
-    let triage = triaging::triage(app, db, record, severity, blast_radius, team.as_deref(), &mut texts).await?;
-    Ok(Write {
-        result: json!({"severity": severity.unwrap_or(record.severity)}),
-        command: Command::Triage(triage),
-        texts,
-    })
+#[derive(Serialize, JsonSchema)]
+pub struct Output {
+    severity: Severity,
+}
+
+pub async fn run(write: &mut Write<'_, '_>, arguments: Arguments) -> Result<Output> {
+    let Arguments { severity, blast_radius, team, .. } = arguments;
+    let (Case { app, tx, record, .. }, mut texts) = (&*write.case, Texts::default());
+    let triage = triaging::triage(app, tx, record, severity, blast_radius, team.as_deref(), &mut texts).await?;
+    write.apply(Command::Triage(triage), texts).await?;
+    Ok(Output { severity: write.case.record.severity })
 }

@@ -19,6 +19,7 @@ const FILES: &[(&str, &str)] = files![
     "icon.svg",
     "forms.js",
     "http.js",
+    "list.js",
     "morph.js",
     "page.js",
     "passkeys.js",

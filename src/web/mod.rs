@@ -2,8 +2,10 @@
 
 mod api;
 mod assets;
+pub mod contract;
 mod extract;
 mod guards;
+mod mcp;
 mod pages;
 mod respond;
 mod routes;

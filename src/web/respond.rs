@@ -56,7 +56,7 @@ impl IntoResponse for Answer {
             Submitted::NeedsPasskey(challenge) => {
                 let error = Code::PasskeyRequired
                     .because("This needs your passkey. Use the button on the page, with JavaScript on.");
-                let mut body = error.to_json();
+                let mut body = json!(error.problem());
                 body["statement"] = json!(challenge);
                 refusal(&error, body)
             }
@@ -93,11 +93,16 @@ pub fn status(error: &Error) -> StatusCode {
     }
 }
 
-/// `body` is the error's JSON, perhaps with more beside it.
-pub fn refusal(error: &Error, body: serde_json::Value) -> Response {
+/// A caller is not told the cause of a fault that is the server's own, so the log must have it.
+pub fn log_if_ours(error: &Error) {
     if matches!(error, Error::Internal(_) | Error::Database(_)) {
         tracing::error!("{}", error.in_full());
     }
+}
+
+/// `body` is the error's JSON, perhaps with more beside it.
+pub fn refusal(error: &Error, body: serde_json::Value) -> Response {
+    log_if_ours(error);
     let mut response =
         (status(error), axum::Extension(ForBrowsers::Refused(error.message())), Json(body)).into_response();
     let advice = match response.status() {
@@ -111,7 +116,7 @@ pub fn refusal(error: &Error, body: serde_json::Value) -> Response {
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        refusal(&self, self.to_json())
+        refusal(&self, json!(self.problem()))
     }
 }
 

@@ -12,11 +12,12 @@ use axum::{
 use tower_http::catch_panic::CatchPanicLayer;
 
 use super::{
-    api, assets,
+    api, assets, contract,
     guards::{self, Area},
+    mcp,
     pages::{
-        account, deliveries, incidents, library, mutes, people, receipts, reports, review, room, sign_in, statements,
-        tokens,
+        account, agents, deliveries, grants, incidents, library, mutes, people, receipts, reports, review, room,
+        sign_in, statements, tokens,
     },
     respond,
 };
@@ -27,6 +28,7 @@ pub fn routes() -> Routes {
     let routes = Routes::default()
         .get("/healthz", api::health::alive)
         .get("/readyz", api::health::ready)
+        .get("/metrics", api::health::metrics)
         .get("/static/{name}", assets::serve)
 
         .post("/api/v1/intake/alertmanager", api::intake::alertmanager)
@@ -36,9 +38,17 @@ pub fn routes() -> Routes {
         .get("/api/v1/incidents", api::incidents::list)
         .get("/api/v1/incidents/{id}/capabilities", api::incidents::capabilities)
         .post("/api/v1/incidents/{id}/tools/{name}", api::incidents::call_tool)
+        .post("/api/v1/tools/list_incidents", api::incidents::call_list)
         .get("/api/v1/incidents/{id}/receipt.zip", api::receipts::of_incident)
         .get("/api/v1/receipts/{number}/receipt.zip", api::receipts::by_number)
         .get("/api/v1/trust.json", api::receipts::trust_file)
+        .get("/api/v1/openapi.json", contract::serve_openapi)
+        .get("/api/v1/schemas.json", contract::serve_schemas)
+
+        .post("/mcp", mcp::receive)
+        .get("/mcp", mcp::listen)
+        .post("/mcp/incidents/{id}", mcp::receive)
+        .get("/mcp/incidents/{id}", mcp::listen)
 
         .get("/", incidents::home)
         .get("/incidents", incidents::list)
@@ -52,6 +62,14 @@ pub fn routes() -> Routes {
         .get("/incidents/{id}/timeline", reports::show_timeline)
         .get("/incidents/{id}/postmortem.md", reports::postmortem)
         .get("/incidents/{id}/change-record.md", reports::change_record)
+        .post("/incidents/{id}/budgets/{agent}/renew", agents::renew_budget)
+        .get("/agents", agents::list)
+        .get("/agents/connect", agents::connect)
+        .post("/agents/policy", agents::set_policy)
+        .get("/grants", grants::list)
+        .post("/grants", grants::sign)
+        .post("/grants/{grant}/restore", grants::restore)
+        .post("/grants/{grant}/revoke", grants::revoke)
         .get("/mutes", mutes::list)
         .post("/mutes", mutes::set)
         .get("/deliveries", deliveries::list)

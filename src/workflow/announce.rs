@@ -82,6 +82,16 @@ fn notice(case: &Case, occasion: Occasion) -> Notice {
             ("Operator wanted".into(), format!("It is not known whether {fix} ran. It will not be sent again."))
         }
         Occasion::OperatorWanted => ("Operator wanted".into(), format!("The result of {fix} could not be measured.")),
+        Occasion::AgentWanted => {
+            ("Agent wanted".into(), format!("It is {}, at epoch {}.", incident.state, incident.epoch))
+        }
+        Occasion::BudgetSpent => {
+            ("Budget spent".into(), "An agent has lost its writing tools. Take over, or renew its budget.".into())
+        }
+        Occasion::GrantUsed => ("Approved by a grant".into(), format!("Running {fix}, under a standing approval.")),
+        Occasion::GrantSuspended => {
+            ("Grant suspended".into(), "A fix did not end in recovery. Only a signature restores the grant.".into())
+        }
         Occasion::Verdict => (format!("Verdict, {verdict}"), format!("Measured after {fix}.")),
         Occasion::ReviewWanted => {
             ("Review wanted".into(), "A fix worked. Someone who took no part decides whether it may be reused.".into())
@@ -94,6 +104,8 @@ fn notice(case: &Case, occasion: Occasion) -> Notice {
         (Occasion::ApprovalWanted | Occasion::Escalation | Occasion::Expiring, _) => {
             format!("{}#now", case.app.room_url(incident.id))
         }
+        (Occasion::AgentWanted, _) => format!("{}/mcp/incidents/{}", case.app.origin, incident.id),
+        (Occasion::GrantSuspended, _) => format!("{}/grants", case.app.origin),
         _ => case.app.room_url(incident.id),
     };
     let (service, severity) = (record.signature.service.clone(), record.severity);

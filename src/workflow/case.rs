@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use authority::{
-    Capabilities, Command, Entry, Epoch, Event, Incident, IncidentId, Severity, TenantId, Timestamp, Tool,
-    capabilities, command, decide, verdict::AlertSummary,
+    Command, Entry, Epoch, Event, Incident, IncidentId, Severity, TenantId, Timestamp, command, decide,
+    verdict::AlertSummary,
 };
 
 use super::{Backing, Principal, Texts, consequences};
@@ -12,9 +12,9 @@ use crate::{
     App, Result,
     alert::Signature,
     error::OrNotFound,
-    memory, random,
+    monitoring, random,
     store::{
-        Db, Tx,
+        Tx,
         incidents::{self, Record},
         jobs::{self, Job},
         ledger, signatures,
@@ -103,6 +103,7 @@ impl<'a> Case<'a> {
         let request = who.request(backing, epoch, command, self.now, texts);
         let (after, event) = decide(self.incident(), &request)?;
         let before = std::mem::replace(&mut self.record.incident, after);
+        self.tx.on_commit(monitoring::transition(self.app, &event));
 
         let (entry, disclosures) =
             (Entry::new(&event, &request.command), texts.used_in(&(&event.actor, &request.command)));
@@ -122,14 +123,4 @@ impl<'a> Case<'a> {
     pub async fn enqueue(&self, job: &Job, due_at: Timestamp) -> Result<()> {
         jobs::enqueue(self.tx, self.record.tenant(), job, due_at).await
     }
-}
-
-/// The tools on offer. Pages show this, and every call is checked against it.
-pub async fn offer(db: &Db, record: &Record, now: Timestamp) -> Result<Capabilities> {
-    Ok(capabilities(&record.incident, memory::recall(db, record, now).await?.is_some()))
-}
-
-/// The same offer, for a communications token if `only_communicates`.
-pub fn within_scope(offer: Capabilities, only_communicates: bool) -> Capabilities {
-    if only_communicates { offer.limited_to(&[Tool::Inspect, Tool::Draft]) } else { offer }
 }

@@ -1,12 +1,17 @@
 //! What an accepted event changes outside the ledger: other rows, and jobs.
 
-use authority::{Command, Event, Incident, IncidentId, State, Timestamp, command::Dispatched};
+use authority::{Command, Event, Incident, IncidentId, Owner, Role, Sealed, State, Timestamp, command::Dispatched};
 
-use super::{Case, FLAPPING_AT, Texts, announce, cooldown, lessons, reviewing};
+use super::{Case, FLAPPING_AT, Texts, announce, cooldown, granting, lessons, reviewing, scoring};
 use crate::{
     Code, Result,
     notice::Occasion,
-    store::{alerts, drafts, incidents, jobs::Job, signatures},
+    store::{
+        Topic, alerts, drafts, incidents,
+        jobs::Job,
+        signatures,
+        steering::{self, About},
+    },
 };
 
 pub async fn follow(
@@ -20,11 +25,15 @@ pub async fn follow(
     if case.incident().settled && !before.settled {
         signatures::release(case.tx, tenant, incident).await?;
     }
+    scoring::mark(case, event, command, texts).await?;
+    granting::ratchet(case, before).await?;
     match command {
+        // The grant's own event has then said all that follows.
+        Command::Propose(proposal) if granting::approve(case, event, proposal).await? => return Ok(()),
         Command::Open(_) => learn_version(case).await?,
         Command::Claim => (case.record.claimed_by, case.record.claimed_at) = (event.actor.person, Some(event.at)),
         Command::Propose(proposal) => set_reminders(case, event, proposal.expires_at).await?,
-        Command::Approve { .. } => cooldown::begin(case).await?,
+        Command::Approve { .. } | Command::UseGrant(_) => cooldown::begin(case).await?,
         Command::StartDispatch { .. } | Command::Attest { .. } => cooldown::restart(case, before).await?,
         Command::FinishDispatch { outcome: Dispatched::Refused, .. } => cooldown::cancel(case, before).await?,
         Command::Void { .. } if before.state == State::Executing => cooldown::cancel(case, before).await?,
@@ -50,20 +59,35 @@ pub async fn follow(
         _ => {}
     }
 
+    if let Some((about, reason)) = said_to_agents(command) {
+        steering::add(case.tx, tenant, incident, about, &case.app.guard.clean(texts.open(reason)).0).await?;
+    }
+
     let after = case.incident();
+    if (after.epoch, after.has_released_facts) != (before.epoch, before.has_released_facts) {
+        case.tx.touch(Topic::Offers(tenant));
+    }
     if let Some((_, due_at)) = after.duty().filter(|duty| Some(*duty) != before.duty()) {
         case.enqueue(&Job::Advance { incident }, due_at).await?;
     }
     if after.state.is_final() {
         case.enqueue(&Job::Sign { incident, events: after.head.seq }, case.now).await?;
     }
-    for occasion in occasions(case, before, command) {
+    for occasion in occasions(case, before, event, command) {
         announce(case, occasion).await?;
     }
     Ok(())
 }
 
-fn occasions(case: &Case, before: &Incident, command: &Command) -> Vec<Occasion> {
+fn said_to_agents(command: &Command) -> Option<(About, &Sealed)> {
+    match command {
+        Command::Reject { reason, .. } => Some((About::Rejection, reason)),
+        Command::Abandon { reason, .. } => Some((About::Abandoning, reason)),
+        _ => None,
+    }
+}
+
+fn occasions(case: &Case, before: &Incident, event: &Event, command: &Command) -> Vec<Occasion> {
     let (after, flaps) = (case.incident(), case.record.flaps);
     let (is_opening, entered) =
         (matches!(command, Command::Open(_)), |state| after.state == state && before.state != state);
@@ -79,6 +103,11 @@ fn occasions(case: &Case, before: &Incident, command: &Command) -> Vec<Occasion>
             after.state == State::AwaitingApproval && matches!(command, Command::Propose(_) | Command::Approve { .. }),
         ),
         (Occasion::OperatorWanted, entered(State::ExecutionUnknown) || entered(State::PostcheckUnavailable)),
+        (
+            Occasion::AgentWanted,
+            after.owner() == Owner::Agent && after.epoch != before.epoch && event.actor.role != Role::Agent,
+        ),
+        (Occasion::GrantUsed, matches!(command, Command::UseGrant(_))),
         (Occasion::Verdict, entered(State::PostcheckReady)),
         (Occasion::ReviewWanted, entered(State::PendingReview)),
         (Occasion::Settled, after.settled && !before.settled),

@@ -20,8 +20,9 @@ use crate::{
         Db, alerts,
         change_events::{self, ChangeEvent},
         evidence::{self, Content, Evidence},
-        incidents::Record,
+        incidents::{self, Record},
         memories, passages, signatures,
+        steering::{self, About},
     },
     text,
 };
@@ -50,11 +51,18 @@ async fn issue(
     })
 }
 
-/// A person's note, or an agent's excerpt. Which it is follows from who they are.
+/// An agent's excerpt, or a person's note, which agents also get with their next result.
 pub async fn write_down(app: &App, who: &Principal, record: &Record, text: &str) -> Result<Evidence> {
     Code::Invalid.unless(!text.trim().is_empty(), "Evidence cannot be blank.")?;
-    issue(app, who, record, if who.role.is_human() { Source::Note } else { Source::Excerpt }, text.trim(), Vec::new())
-        .await
+    if !who.role.is_human() {
+        return issue(app, who, record, Source::Excerpt, text.trim(), Vec::new()).await;
+    }
+    let (text, _) = app.guard.clean(text.trim());
+    let note = issue(app, who, record, Source::Note, &text, Vec::new()).await?;
+    let tx = app.database.begin().await?;
+    incidents::lock(&tx, record.tenant(), &[record.id()]).await?;
+    steering::add(&tx, record.tenant(), record.id(), About::Note, &text).await?;
+    tx.commit().await.map(|()| note)
 }
 
 /// Runs one of the catalogue's named queries over the last `minutes`.

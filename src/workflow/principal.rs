@@ -1,13 +1,22 @@
 //! Who is asking, as their credential and the route establish it. Never as they say.
 
 use authority::{
-    Actor, Assurance, Channel, Epoch, PersonId, Request, Role, TenantId, Timestamp, TokenId, roster::TokenScope,
-    statement::Signature,
+    Actor, AgentId, Assurance, Channel, Epoch, IncidentId, PersonId, Request, Role, TenantId, Timestamp, TokenId,
+    agents::Budget, roster::TokenScope, statement::Signature,
 };
 use serde::{Deserialize, Serialize};
 
 use super::Texts;
-use crate::store::{people::Person, tokens::Token};
+use crate::{
+    Result,
+    error::OrNotFound,
+    store::{
+        Db,
+        incidents::{self, Record},
+        people::Person,
+        tokens::{Reach, Token},
+    },
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Principal {
@@ -18,8 +27,8 @@ pub struct Principal {
     pub person: Option<PersonId>,
     pub name: String,
     pub token: Option<(TokenId, String)>,
-    /// An agent that may read released facts and draft updates, and nothing else.
-    pub only_communicates: bool,
+    /// Only a token narrows it.
+    pub reach: Reach,
 }
 
 /// What stands behind a request.
@@ -28,6 +37,8 @@ pub enum Backing {
     /// The credential of its channel, and no more.
     Channel,
     Passkey(Box<Signature>),
+    /// A standing approval, which the command carries.
+    Grant,
 }
 
 impl Principal {
@@ -39,7 +50,7 @@ impl Principal {
             person: Some(person.id),
             name: person.name.clone(),
             token: None,
-            only_communicates: false,
+            reach: TokenScope::Agent.into(),
         }
     }
 
@@ -52,7 +63,7 @@ impl Principal {
             person: Some(token.owner),
             name,
             token: Some(credential),
-            only_communicates: token.scope == TokenScope::Communications,
+            reach: token.reach.clone(),
         }
     }
 
@@ -74,8 +85,29 @@ impl Principal {
             person: None,
             name: "Countersign".into(),
             token: None,
-            only_communicates: false,
+            reach: TokenScope::Agent.into(),
         }
+    }
+
+    /// The agent that this is or, for a person, the one in their browser.
+    pub fn agent_id(&self) -> AgentId {
+        let token = self.token.as_ref().map(|(id, _)| *id);
+        AgentId::of(Role::Agent, token, self.person).expect("the application calls no tools")
+    }
+
+    /// Why it may write no more, if it has spent the tenant's `budget` or its token's.
+    pub fn overspent(&self, budget: Budget, spent: Budget) -> Option<&'static str> {
+        budget.narrowed_by(self.reach.budget).exhausted_by(spent)
+    }
+
+    /// An incident of a service that it may not see is missing, just as another tenant's is.
+    pub async fn incident(&self, db: &Db, id: IncidentId) -> Result<Record> {
+        let record = incidents::get(db, self.tenant, id).await?;
+        self.must_see(&record).map(|()| record)
+    }
+
+    pub fn must_see(&self, record: &Record) -> Result<()> {
+        self.reach.sees(&record.signature.service).then_some(()).or_not_found("incident")
     }
 
     pub fn request<C>(
@@ -90,6 +122,7 @@ impl Principal {
         let (token, name) = (self.token.as_ref().map(|(id, _)| *id), person.map(|_| texts.seal(&self.name)));
         let (assurance, signature) = match (backing, channel) {
             (Backing::Passkey(signature), _) => (Some(Assurance::Passkey), Some(*signature.clone())),
+            (Backing::Grant, _) => (Some(Assurance::Grant), None),
             (_, Channel::Browser) => (Some(Assurance::Session), None),
             (_, Channel::Console) => (Some(Assurance::Console), None),
             _ => (None, None),

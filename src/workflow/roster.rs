@@ -1,9 +1,9 @@
-//! The write path of a tenant's own chain: people, passkeys, tokens, mutes and documents.
+//! The write path of a tenant's own chain: people, passkeys, tokens, grants, mutes and documents.
 
 use authority::{
     Bytes, Channel, Entry, Event, Head, PersonId, Role, Timestamp,
     passkey::PublicKey,
-    roster::{self, Change, TokenScope},
+    roster::{self, Change},
 };
 use serde::Serialize;
 
@@ -11,13 +11,14 @@ use super::{Backing, Principal, Texts, reviewing};
 use crate::{
     App, Code, Result, random,
     store::{
-        Topic, Tx,
+        Topic, Tx, grants,
         invitations::{self, Invitation, Purpose},
         ledger, memories,
         mutes::{self, Mute},
         passkeys::{self, Passkey, Standing},
         people::{self, Person},
-        tenants, tokens,
+        spending, tenants,
+        tokens::{self, Reach},
     },
 };
 
@@ -52,7 +53,7 @@ pub async fn apply(
     if let (Change::Review(ruling), Some(memory)) = (change, &memory) {
         reviewing::store(tx, memory, ruling, &event, texts).await?;
     }
-    let issued = Effects { app, tx, who, texts, now: event.at }.of(change).await?;
+    let issued = Effects { app, tx, who, texts, event: &event }.of(change).await?;
     Ok((event, issued))
 }
 
@@ -61,12 +62,12 @@ struct Effects<'a> {
     tx: &'a Tx,
     who: &'a Principal,
     texts: &'a Texts,
-    now: Timestamp,
+    event: &'a Event,
 }
 
 impl Effects<'_> {
     async fn of(&self, change: &Change) -> Result<Option<Issued>> {
-        let &Self { tx, texts, now, who: &Principal { tenant, .. }, .. } = self;
+        let &Self { tx, texts, event: &Event { at: now, .. }, who: &Principal { tenant, .. }, .. } = self;
         match change {
             Change::PersonAdded { person, name, roles } => {
                 people::add(tx, tenant, *person, texts.open(name), roles).await?;
@@ -104,11 +105,10 @@ impl Effects<'_> {
                 Code::NotFound.unless(changed > 0, "That person has no passkey with this fingerprint.")?;
                 self.edit(person, |person| person.sessions_from = now).await?;
             }
-            &Change::TokenIssued { token, ref name, scope, owner, expires_at } => {
+            &Change::TokenIssued { token, ref name, scope, ref services, budget, owner, expires_at } => {
                 let holder = people::get(tx, tenant, owner).await?;
                 Code::Invalid.unless(!holder.disabled, "A token's owner cannot be someone who is disabled.")?;
-                let may_host =
-                    !matches!(scope, TokenScope::Agent | TokenScope::Communications) || holder.holds(Role::Operator);
+                let may_host = !scope.is_agents() || holder.holds(Role::Operator);
                 Code::Invalid
                     .unless(may_host, "An agent's token must be owned by an operator, who counts as its host.")?;
                 let value = format!("cs_{scope}_{}", random::secret());
@@ -116,7 +116,7 @@ impl Effects<'_> {
                     id: token,
                     hash: random::hash(&value),
                     name: texts.open(name),
-                    scope,
+                    reach: Reach { scope, services: services.iter().cloned().collect(), budget },
                     owner,
                     expires_at,
                 };
@@ -124,6 +124,14 @@ impl Effects<'_> {
                 return Ok(Some(Issued { what: "Token", value }));
             }
             Change::TokenRevoked { token } => tokens::revoke(tx, tenant, *token).await?,
+            Change::AgentPolicySet(policy) => spending::set_policy(tx, tenant, policy).await?,
+            &Change::BudgetRenewed { incident, agent } => spending::renew(tx, tenant, incident, agent).await?,
+            Change::GrantSigned(grant) => Code::Conflict
+                .unless(grants::sign(tx, grant, self.event).await?, "That grant has changed. Look at it again.")?,
+            &Change::GrantSuspended { grant, incident, because } => {
+                grants::suspend(tx, tenant, grant, incident, because).await?;
+            }
+            Change::GrantRevoked { grant } => grants::revoke(tx, tenant, *grant).await?,
             Change::AlertsMuted { service, alert, reason, until } => {
                 let mute = Mute {
                     service: service.clone(),
@@ -164,7 +172,7 @@ impl Effects<'_> {
                 fingerprint,
                 standing,
                 was_active: standing == Standing::Active,
-                created_at: self.now,
+                created_at: self.event.at,
             },
         )
         .await
@@ -176,7 +184,7 @@ impl Effects<'_> {
         Code::Conflict.unless(!person.disabled, "That person is disabled. Enable them first.")?;
         if replacing {
             passkeys::set_standing(tx, tenant, id, None, Standing::Revoked).await?;
-            self.edit(id, |person| person.sessions_from = self.now).await?;
+            self.edit(id, |person| person.sessions_from = self.event.at).await?;
         }
         Code::Conflict.unless(
             passkeys::of_person(tx, tenant, id).await?.is_empty(),

@@ -4,30 +4,14 @@ use std::{fs, path::Path, process::Command};
 
 use authority::Role;
 use countersign::memory::{embedding, export};
-use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::{self, Member, Reply, Site};
+use crate::support::{self, Site};
 
 const POOL: &str = "---\ndate: 2025-03-01\nservice: checkout\n---\n# Connection pool exhausted\n\nCheckout latency \
     rose because requests queued for database connections.\n";
 const DISK: &str =
     "---\ndate: 2026-02-01\nservice: billing\n---\n# Disk full\n\nThe log volume filled up and writes failed.\n";
-
-async fn upload(member: &Member, files: &[(&str, &[u8])]) -> Reply {
-    let part = |(name, bytes): &(&str, &[u8])| {
-        [
-            format!("--x\r\ncontent-disposition: form-data; name=files; filename=\"{name}\"\r\n\r\n").as_bytes(),
-            bytes,
-            b"\r\n",
-        ]
-        .concat()
-    };
-    let body: Vec<u8> = files.iter().flat_map(part).chain(*b"--x--\r\n").collect();
-    let request =
-        member.request(Method::POST, "/memory").header("content-type", "multipart/form-data; boundary=x").body(body);
-    member.countersign(member.send(request).await).await
-}
 
 /// Each certifiable row of the queue, as its checkbox names it.
 async fn queue(site: &Site) -> Vec<String> {
@@ -52,7 +36,7 @@ fn model_dir() -> std::path::PathBuf {
 async fn a_document_is_found_only_once_certified_and_says_how_its_case_differs() {
     let site = Site::start().await;
     let id = site.open().await;
-    upload(&site.operator, &[("pool.md", POOL.as_bytes()), ("disk.md", DISK.as_bytes())]).await.ok();
+    site.operator.upload(&[("pool.md", POOL.as_bytes()), ("disk.md", DISK.as_bytes())]).await.ok();
     let (pool, disk) =
         (json!({"query": "database connection pool exhausted"}), json!({"query": "disk full, writes failed"}));
     assert_eq!(search(&site, &id, pool.clone()).await["hits"], json!([]));
@@ -77,7 +61,7 @@ async fn a_document_is_found_only_once_certified_and_says_how_its_case_differs()
 async fn a_proposal_cites_only_passages_that_were_returned_on_its_incident() {
     let site = Site::start().await;
     let (asked, other) = (site.open().await, site.open_with(&support::alert("checkout", "HighErrors")).await);
-    upload(&site.operator, &[("pool.md", POOL.as_bytes())]).await.ok();
+    site.operator.upload(&[("pool.md", POOL.as_bytes())]).await.ok();
     certify_all(&site).await;
     let passage = search(&site, &asked, json!({"query": "connection pool exhausted"})).await["hits"][0]["id"].take();
 
@@ -91,7 +75,7 @@ async fn a_proposal_cites_only_passages_that_were_returned_on_its_incident() {
 async fn a_passage_is_read_in_full_however_it_escapes() {
     let site = Site::start().await;
     let (id, text) = (site.open().await, "\"\\".repeat(390));
-    upload(&site.operator, &[("quotes.txt", text.as_bytes())]).await.ok();
+    site.operator.upload(&[("quotes.txt", text.as_bytes())]).await.ok();
     let memory = queue(&site).await[0].replace(":1", "");
     certify_all(&site).await;
 
@@ -111,7 +95,7 @@ async fn importing_again_changes_nothing_and_an_edit_is_a_new_edition_to_review(
     let site = Site::start().await;
     let id = site.open().await;
     let notice =
-        async |files: &[(&str, &[u8])]| upload(&site.operator, files).await.ok()["notice"].as_str().unwrap().to_owned();
+        async |files: &[(&str, &[u8])]| site.operator.upload(files).await.ok()["notice"].as_str().unwrap().to_owned();
     let first = notice(&[("pool.md", POOL.as_bytes()), ("photo.md", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0")]).await;
     assert!(
         first.starts_with("1 document imported for review, 0 unchanged.\nphoto.md was left out: it is not a text file"),
@@ -144,13 +128,13 @@ async fn a_draft_stays_a_draft_and_a_superseded_record_is_never_recalled() {
     let site = Site::start().await;
     let id = site.open().await;
     let marked = |status: &str| POOL.replace("service:", &format!("status: {status}\nservice:"));
-    upload(&site.operator, &[("draft.md", marked("draft").as_bytes())]).await.ok();
+    site.operator.upload(&[("draft.md", marked("draft").as_bytes())]).await.ok();
     let draft = site.reviewer.get("/review").await.attribute("href=\"/review/mem_");
     assert!(site.reviewer.rule(&format!("mem_{draft}"), "certified", &[]).await.message().contains("is a draft"));
 
     let tie = [("service", "checkout"), ("alert", "HighLatency")];
     for (name, text, is_recalled) in [("old.md", marked("superseded"), false), ("new.md", POOL.into(), true)] {
-        upload(&site.operator, &[(name, text.as_bytes())]).await.ok();
+        site.operator.upload(&[(name, text.as_bytes())]).await.ok();
         site.reviewer.rule(&queue(&site).await[0].replace(":1", ""), "certified", &tie).await.ok();
         assert_eq!(site.offers(&id, "recall_reviewed_memory").await, is_recalled);
     }
@@ -167,7 +151,7 @@ async fn a_draft_stays_a_draft_and_a_superseded_record_is_never_recalled() {
 async fn an_importer_cannot_review_their_own_import() {
     let site = Site::start().await;
     let both = site.member("Both", &[Role::Operator, Role::Reviewer]).await;
-    upload(&both, &[("pool.md", POOL.as_bytes())]).await.ok();
+    both.upload(&[("pool.md", POOL.as_bytes())]).await.ok();
     let memory = queue(&site).await[0].replace(":1", "");
     assert_eq!(
         both.signed_in_to("/review").await.rule(&memory, "certified", &[]).await.refusal(),
@@ -175,14 +159,14 @@ async fn an_importer_cannot_review_their_own_import() {
     );
 
     site.sql().await.batch_execute("update people set disabled = true where name = 'Reviewer'").await.unwrap();
-    assert!(upload(&both, &[("disk.md", DISK.as_bytes())]).await.text().contains("Nobody else is a reviewer"));
+    assert!(both.upload(&[("disk.md", DISK.as_bytes())]).await.text().contains("Nobody else is a reviewer"));
 }
 
 #[tokio::test]
 async fn search_is_degraded_until_the_model_has_read_everything_and_another_model_reads_it_again() {
     let site = Site::start_with(|settings, _| settings.memory.model_dir = Some(model_dir())).await;
     let id = site.open().await;
-    upload(&site.operator, &[("pool.md", POOL.as_bytes()), ("disk.md", DISK.as_bytes())]).await.ok();
+    site.operator.upload(&[("pool.md", POOL.as_bytes()), ("disk.md", DISK.as_bytes())]).await.ok();
     certify_all(&site).await;
     let ask = async |agent: &support::Caller| {
         agent.call(&id, "search_precedent", json!({"query": "storage ran out of space, logs"})).await.ok()

@@ -1,10 +1,13 @@
 //! The server over real HTTP and a real Postgres. Each test has a database of its own.
 #![cfg(test)]
 
+mod agents;
 mod attempts;
 mod catalog;
+mod contract;
 mod database;
 mod documents;
+mod grants;
 mod intake;
 mod investigation;
 mod memory;
@@ -12,7 +15,9 @@ mod noise;
 mod passkeys;
 mod people;
 mod receipts;
+mod redaction;
 mod routes;
+mod scorecards;
 mod support;
 mod tools;
 mod updates;

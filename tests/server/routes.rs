@@ -17,19 +17,24 @@ const LISTERS: &str = "oramgct";
 
 #[rustfmt::skip]
 const TABLE: &[(&str, &str)] = &[
-    ("GET /healthz", ANYONE), ("GET /readyz", ANYONE), ("GET /static/{name}", ANYONE), ("GET /", ANYONE),
+    ("GET /healthz", ANYONE), ("GET /readyz", ANYONE), ("GET /metrics", ANYONE), ("GET /static/{name}", ANYONE), ("GET /", ANYONE),
     ("POST /api/v1/intake/alertmanager", "i"), ("POST /api/v1/intake/grafana", "i"),
     ("POST /v2/enqueue", "i"), ("POST /v2/change/enqueue", "i"),
     ("GET /api/v1/incidents", LISTERS), ("GET /api/v1/incidents/{id}/capabilities", LISTERS),
     ("POST /api/v1/incidents/{id}/tools/{name}", "ogc"),
     ("GET /api/v1/incidents/{id}/receipt.zip", READERS), ("GET /api/v1/receipts/{number}/receipt.zip", READERS),
-    ("GET /api/v1/trust.json", READERS),
+    ("GET /api/v1/trust.json", READERS), ("POST /api/v1/tools/list_incidents", "ogc"),
+    ("GET /api/v1/openapi.json", ANYONE), ("GET /api/v1/schemas.json", ANYONE),
+    ("GET /mcp", "gc"), ("POST /mcp", "gc"), ("GET /mcp/incidents/{id}", "gc"), ("POST /mcp/incidents/{id}", "gc"),
 
     ("GET /incidents", PEOPLE), ("POST /incidents", "o"), ("POST /incidents/close", "o"),
     ("GET /incidents/{id}", PEOPLE), ("GET /incidents/{id}/live", PEOPLE),
     ("POST /incidents/{id}/registrations", "o"), ("POST /incidents/{id}/commands/{command}", "o"),
     ("POST /incidents/{id}/evidence/{collection}", "o"), ("GET /incidents/{id}/timeline", PEOPLE),
     ("GET /incidents/{id}/postmortem.md", PEOPLE), ("GET /incidents/{id}/change-record.md", PEOPLE),
+    ("POST /incidents/{id}/budgets/{agent}/renew", "o"),
+    ("GET /agents", PEOPLE), ("GET /agents/connect", PEOPLE), ("POST /agents/policy", "m"),
+    ("GET /grants", PEOPLE), ("POST /grants", "o"), ("POST /grants/{grant}/restore", "o"), ("POST /grants/{grant}/revoke", "om"),
     ("GET /mutes", PEOPLE), ("POST /mutes", "o"),
     ("GET /deliveries", PEOPLE), ("POST /deliveries/{job}/retry", "o"),
     ("GET /memory", PEOPLE), ("POST /memory", "o"), ("GET /memory/{memory}", PEOPLE),
@@ -58,7 +63,7 @@ const TABLE: &[(&str, &str)] = &[
 async fn credentials(site: &Site) -> Vec<(char, Caller)> {
     let mut all = vec![('-', Caller::anonymous(&site.app)), ('g', site.agent.clone()), ('i', site.intake.clone())];
     all.push(('t', support::token(&site.app, &site.operator, TokenScope::Auditor).await));
-    all.push(('c', support::token(&site.app, &site.operator, TokenScope::Communications).await));
+    all.push(('c', support::token(&site.app, &site.operator, TokenScope::Communicate).await));
     for (letter, role) in
         [('o', Role::Operator), ('r', Role::Reviewer), ('a', Role::Auditor), ('m', Role::Administrator)]
     {
@@ -90,6 +95,8 @@ async fn placeholders(site: &Site) -> Vec<(&'static str, String)> {
         ("{memory}", memory),
         ("{person}", site.operator.id.to_string()),
         ("{token}", token),
+        ("{agent}", site.agent_token().await),
+        ("{grant}", site.grant(&[]).await),
         ("{job}", job.to_string()),
         ("{number}", "1".into()),
     ]
@@ -158,10 +165,10 @@ async fn nothing_of_another_tenants_can_be_named_or_listed() {
                 assert_eq!(reply.refusal(), (404, "NOT_FOUND"), "{route} for {letter}: {}", reply.text());
                 named += 1;
             }
-            assert!(theirs[..4].iter().all(|(_, id)| !reply.text().contains(id)), "{route} for {letter}");
+            assert!(theirs[..6].iter().all(|(_, id)| !reply.text().contains(id)), "{route} for {letter}");
         }
     }
-    assert_eq!(named, 55);
+    assert_eq!(named, 63);
 }
 
 #[tokio::test]

@@ -14,10 +14,10 @@ fn draft(status: &str, fact: u32) -> Value {
 }
 
 #[tokio::test]
-async fn no_board_text_reaches_a_communications_token_by_any_route() {
+async fn no_board_text_reaches_a_communicate_token_by_any_route() {
     let site = Site::start().await;
     let (id, communicator) =
-        (site.open().await, support::token(&site.app, &site.operator, TokenScope::Communications).await);
+        (site.open().await, support::token(&site.app, &site.operator, TokenScope::Communicate).await);
     let excerpt = site.agent.call(&id, "add_excerpt", json!({"origin": SECRET, "text": SECRET})).await.ok()["evidence"]
         ["id"]
         .take();
@@ -56,7 +56,9 @@ async fn no_board_text_reaches_a_communications_token_by_any_route() {
         }
         for (_, path) in web::routes().listed().iter().filter(|(method, _)| method == Method::GET) {
             let reply = communicator.get(&path.replace("{id}", &id).replace("{number}", "1")).await;
-            assert!(!reply.text().contains(SECRET) && !reply.text().contains("hypothesis_recorded"), "{path}");
+            // The contract and the metrics name every type of event, and no incident.
+            let holds_a_ledger = reply.text().contains("hypothesis_recorded") && reply.text().contains(&id);
+            assert!(!reply.text().contains(SECRET) && !holds_a_ledger, "{path}");
         }
     }
     let brief = communicator.call(&id, "inspect_incident", json!({"section": "board"})).await.ok();
@@ -73,7 +75,7 @@ async fn an_update_rests_on_released_facts_goes_only_where_an_operator_sends_it_
     })
     .await;
     let (id, communicator) =
-        (site.open().await, support::token(&site.app, &site.operator, TokenScope::Communications).await);
+        (site.open().await, support::token(&site.app, &site.operator, TokenScope::Communicate).await);
     let write = async |status, fact| communicator.call(&id, "draft_update", draft(status, fact)).await;
     assert_eq!(write("investigating", 2).await.refusal(), (409, "TOOL_UNAVAILABLE"));
     assert_eq!(

@@ -28,6 +28,7 @@ words! {
         BadTiming = "E_BAD_TIMING",
         VerdictMismatch = "E_VERDICT_MISMATCH",
         SeparationOfDuties = "E_SEPARATION_OF_DUTIES",
+        OutsideGrant = "E_OUTSIDE_GRANT",
         WrongTools = "E_WRONG_TOOLS",
         NotPinned = "E_NOT_PINNED",
         PasskeyRequired = "E_PASSKEY_REQUIRED",
@@ -78,6 +79,7 @@ impl From<Refusal> for Failure {
             WrongVerdict => Code::VerdictMismatch.because(refusal.to_string()),
             Involved => Code::SeparationOfDuties.because("The reviewer took part in the work under review."),
             ApprovedTwice => Code::SeparationOfDuties.because("One person gave both approvals."),
+            OutsideGrant(_) => Code::OutsideGrant.because(refusal.to_string()),
             Assertion(_) => Code::BadAssertion.because(refusal.to_string()),
         }
     }

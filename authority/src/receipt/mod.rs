@@ -15,4 +15,4 @@ pub use manifest::{FORMAT, Manifest};
 pub use replay::{Step, replay};
 pub use story::{NOT_PROVEN, describe};
 pub use trust::{PinnedPasskey, Trust, TrustedKey};
-pub use verify::{Report, Requirements, Statements, verify};
+pub use verify::{GrantUse, Report, Requirements, Statements, verify};

@@ -13,6 +13,16 @@ pub struct Step {
     pub needed_statement: bool,
 }
 
+impl Step {
+    /// The event in which a person stood behind this one, and whether that needed a statement.
+    pub(super) fn backing(&self) -> (&Event, bool) {
+        match &self.command {
+            Command::UseGrant(used) => (&used.event, true),
+            _ => (&self.event, self.needed_statement),
+        }
+    }
+}
+
 /// Replays `lines`, asking `evidence` for each event's object and showing each step to `visit`.
 pub fn replay<'a>(
     tenant: TenantId,

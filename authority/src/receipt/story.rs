@@ -26,13 +26,14 @@ pub(super) fn tell<'a>(steps: &'a [Step], texts: &Texts, trust: &Trust) -> Vec<S
     // No text may close its own quotation and go on in the verifier's voice.
     let texts = &texts.iter().map(|(sealed, text)| (*sealed, text.replace(['“', '”'], "\""))).collect();
     let mut checks: &[Check] = &[];
-    let sentence = |Step { event, command, needed_statement }: &'a Step| {
-        let backing = match (&event.signature, event.assurance) {
+    let sentence = |step @ Step { event, command, .. }: &'a Step| {
+        let (backed_by, needed_statement) = step.backing();
+        let backing = match (&backed_by.signature, backed_by.assurance) {
             (Some(signed), _) if trust.pins(signed.statement.person, &signed.key).is_some() => {
                 " Signed with a passkey that the trust file pins."
             }
             (Some(_), _) => " Signed with a passkey; that it is theirs is the server's word.",
-            (_, Some(Assurance::Session)) if *needed_statement => {
+            (_, Some(Assurance::Session)) if needed_statement => {
                 " Only a click stands behind this; an agent could have made it."
             }
             (_, Some(Assurance::Console)) => " Given on the server's command line.",
@@ -75,6 +76,14 @@ pub fn describe(actor: &Actor, command: &Command, texts: &Texts) -> String {
         Command::Claim => "is on it.".into(),
         Command::Propose(proposal) => format!("proposed {} on {}.", fix(&proposal.fix), proposal.fix.target),
         Command::Approve { attempt } => format!("approved proposal {}.", attempt.short()),
+        Command::UseGrant(used) => format!(
+            "approved proposal {} as use {} of {} of grant {}, which {} signed.",
+            used.attempt.short(),
+            used.number,
+            used.object.grant.uses,
+            used.object.grant.id,
+            who(&used.event.actor, texts)
+        ),
         Command::Reject { reason, .. } => format!("rejected the proposal{}", quoted(reason)),
         Command::Expire { .. } => "let the proposal expire: it was not approved in time.".into(),
         Command::Void { .. } => "voided the proposal: its action or checks changed in the catalogue.".into(),

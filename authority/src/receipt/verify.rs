@@ -11,7 +11,7 @@ use super::{
     replay, story,
 };
 use crate::{
-    Assurance, Command, Digest, Disclosure, Event, Kind, Sealed, State,
+    Assurance, Command, Digest, Disclosure, Event, GrantId, Kind, Sealed, State,
     canonical::{self, Label},
 };
 
@@ -28,9 +28,17 @@ pub struct Report {
     pub state: State,
     pub redacted: bool,
     pub statements: Statements,
+    pub grant_uses: Vec<GrantUse>,
     pub origins_pinned: bool,
     pub story: Vec<String>,
     pub not_proven: &'static [&'static str],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct GrantUse {
+    pub grant: GrantId,
+    pub number: u32,
+    pub seq: u32,
 }
 
 /// What stands behind the events that needed a statement.
@@ -77,11 +85,17 @@ pub fn verify(bundle: &Bundle, trust: &Trust, require: Requirements) -> Result<R
         state: incident.state,
         redacted: steps.iter().flat_map(own_commitments).any(|sealed| !texts.contains_key(&sealed)),
         statements,
+        grant_uses: steps.iter().filter_map(grant_use).collect(),
         origins_pinned: !trust.origins.is_empty(),
         story: story::tell(&steps, &texts, trust),
         not_proven: NOT_PROVEN,
         manifest,
     })
+}
+
+fn grant_use(step: &Step) -> Option<GrantUse> {
+    let Command::UseGrant(used) = &step.command else { return None };
+    Some(GrantUse { grant: used.object.grant.id, number: used.number, seq: step.event.seq })
 }
 
 fn check_files(bundle: &Bundle, manifest: &Manifest) -> Result<Index, Failure> {
@@ -131,20 +145,21 @@ fn check_policy(bytes: &[u8]) -> Result<(), Failure> {
 
 impl Statements {
     fn check(&mut self, step: &Step, trust: &Trust, require: Requirements) -> Result<(), Failure> {
-        let mut pinned = None;
-        if let Some(signature) = &step.event.signature {
+        let ((event, needed_statement), mut pinned) = (step.backing(), None);
+        if let Some(signature) = &event.signature {
             pinned = trust.pins(signature.statement.person, &signature.key);
             Code::NotPinned.unless(pinned != Some(false), "The trust file pins other passkeys for this person.")?;
             let known = trust.origins.is_empty() || trust.origins.contains(&signature.origin);
             Code::NotPinned.unless(known, "It was signed on a site that the trust file does not list.")?;
         }
-        let Some(assurance) = step.event.assurance.filter(|_| step.needed_statement) else { return Ok(()) };
+        let Some(assurance) = event.assurance.filter(|_| needed_statement) else { return Ok(()) };
         let enough = assurance == Assurance::Passkey || !require.passkey;
-        Code::PasskeyRequired.unless(enough, format!("{} has no passkey signature behind it.", step.event.kind))?;
+        Code::PasskeyRequired.unless(enough, format!("{} has no passkey signature behind it.", event.kind))?;
         match assurance {
             Assurance::Passkey => self.passkey += 1,
             Assurance::Session => self.session += 1,
             Assurance::Console => self.console += 1,
+            Assurance::Grant => unreachable!("no person's event has this assurance"),
         }
         self.pinned += u32::from(pinned == Some(true));
         Ok(())

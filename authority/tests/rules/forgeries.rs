@@ -16,7 +16,7 @@ pub type Forgery = (&'static str, Code, Vec<u8>);
 
 /// Rewrites the first event of a kind as a dishonest server would: with the chain mended after it
 /// and the receipt signed afresh by the trusted key.
-fn rewrite(history: &History, kind: Kind, change: impl FnOnce(&mut Event, &mut Command)) -> Vec<u8> {
+pub fn rewrite(history: &History, kind: Kind, change: impl FnOnce(&mut Event, &mut Command)) -> Vec<u8> {
     let mut history = history.clone();
     let (event, command) = history.steps.iter_mut().find(|(_, command)| command.kind() == kind).unwrap();
     change(event, command);
@@ -250,7 +250,11 @@ pub fn by_the_server() -> Vec<Forgery> {
             BindingMismatch,
             resigned(&story, |b| replace(b, "evidence/0002-mitigation_proposed.json", ":16", ":17")),
         ),
-        ("event-edited-in-place", BrokenChain, resigned(&story, |b| replace(b, "events.ndjson", "webmcp", "mcp"))),
+        (
+            "event-edited-in-place",
+            BrokenChain,
+            resigned(&story, |b| replace(b, "events.ndjson", r#""mcp""#, r#""http""#)),
+        ),
         (
             "unknown-event",
             UnsupportedEvent,

@@ -20,6 +20,7 @@ pub const ORIGIN: &str = "https://countersign.example.com";
 pub const HOST: u8 = 1;
 pub const OPERATOR: u8 = 2;
 pub const REVIEWER: u8 = 3;
+pub const TOKEN: [u8; 10] = [0x70; 10];
 pub const FIRING: AlertSummary = AlertSummary { firing: 1, stale: 0, resolved: 0, last_resolved_at: None };
 pub const UNCHANGED: Triage = Triage { was: Severity::Error, severity: None, blast_radius: None, team: None };
 
@@ -160,11 +161,13 @@ impl History {
     pub fn request(&mut self, role: Role, number: u8, command: Command) -> Request {
         let mut request = Request::by_application(command, self.now);
         if role == Role::Application {
+            request.assurance = (request.command.kind() == Kind::UseGrant).then_some(Assurance::Grant);
             return request;
         }
-        let channel = if role == Role::Agent { Channel::WebMcp } else { Channel::Browser };
+        let (channel, token) =
+            if role == Role::Agent { (Channel::Mcp, Some(TOKEN.into())) } else { (Channel::Browser, None) };
         let name = Some(self.seal(&format!("Test person {number}")));
-        request.actor = Actor { role, channel, person: Some(person(number)), token: None, name };
+        request.actor = Actor { role, channel, person: Some(person(number)), token, name };
         request.assurance = role.is_human().then_some(Assurance::Session);
         if self.passkeys && self.incident.needs_statement(request.command.kind(), role) {
             request.assurance = Some(Assurance::Passkey);
@@ -345,6 +348,7 @@ impl History {
             Kind::Claim => Command::Claim,
             Kind::Propose => Command::Propose(self.proposal().into()),
             Kind::Approve => Command::Approve { attempt },
+            Kind::UseGrant => Command::UseGrant(self.grant_use(|_| {}).into()),
             Kind::Reject => Command::Reject { attempt, reason },
             Kind::Expire => Command::Expire { attempt },
             Kind::Void => Command::Void { attempt },

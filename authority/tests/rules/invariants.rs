@@ -106,6 +106,13 @@ fn check_invariants(history: &History) {
                 approvers.insert(person);
                 involved.insert(person);
             }
+            Command::UseGrant(used) => {
+                let (digest, granted) = proposal.unwrap();
+                assert_eq!((used.attempt, granted.approvers), (digest, 1), "a grant stands for the only approver");
+                assert!(matches!(granted.execution, Execution::Request { .. }), "no grant covers a manual action");
+                approvers.insert(used.event.actor.person);
+                involved.insert(used.event.actor.person);
+            }
             Command::StartDispatch { request: running, .. } => {
                 let approved = proposal.unwrap().1;
                 assert!(

@@ -1,11 +1,13 @@
 //! The rules, tested through the crate's public interface.
 #![allow(clippy::unwrap_used)]
 
+mod agents;
 mod attempts;
 mod board;
 mod bundles;
 mod eligibility;
 mod forgeries;
+mod grants;
 mod history;
 mod invariants;
 mod investigations;

@@ -18,6 +18,7 @@ const ALLOWED: &str = "
     INVESTIGATING                triage_overruled       operator     =
     INVESTIGATING                hypothesis_recorded    agent        =
     AWAITING_OPERATOR_APPROVAL   proposal_approved      operator     EXECUTING
+    AWAITING_OPERATOR_APPROVAL   grant_used             application  EXECUTING
     AWAITING_OPERATOR_APPROVAL   proposal_rejected      operator     INVESTIGATING
     AWAITING_OPERATOR_APPROVAL   proposal_expired       application  INVESTIGATING
     AWAITING_OPERATOR_APPROVAL   proposal_voided        application  INVESTIGATING

@@ -51,7 +51,15 @@ fn each_change_is_open_to_exactly_these_roles() {
         (Change::PasskeyRevoked { person: me, fingerprint: DIGEST }, PEOPLE),
         (Change::PasskeyRevoked { person: other, fingerprint: DIGEST }, "administrator"),
         (
-            Change::TokenIssued { token, name: TEXT, scope: TokenScope::Agent, owner: me, expires_at: time },
+            Change::TokenIssued {
+                token,
+                name: TEXT,
+                scope: TokenScope::Agent,
+                services: [].into(),
+                budget: agents::Budget::BOUNDLESS,
+                owner: me,
+                expires_at: time,
+            },
             "administrator",
         ),
         (Change::TokenRevoked { token }, "administrator"),

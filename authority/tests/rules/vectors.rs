@@ -9,7 +9,7 @@ use authority::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{forgeries, history::*, investigations};
+use crate::{forgeries, grants, history::*, investigations};
 
 #[derive(Serialize, Deserialize)]
 struct Case {
@@ -68,6 +68,8 @@ fn generate() -> BTreeMap<String, Vec<u8>> {
         ("valid-investigation", investigations::thorough().full()),
         ("valid-resolved-by-closing", investigations::resolved_by_closing().full()),
         ("valid-late-claim", investigations::late_claim().redacted()),
+        ("valid-grant", grants::story(History::opened().with_passkeys()).full()),
+        ("valid-grant-clicked", grants::clicked_among_passkeys().redacted()),
         ("valid-self-resolved", History::opened().then(&[Kind::SelfResolve]).full()),
     ];
 
@@ -114,12 +116,16 @@ fn generate() -> BTreeMap<String, Vec<u8>> {
     case("passkeys-required-and-given", "valid-winding", "trust", true, "VERIFIED");
     case("passkeys-required-of-an-investigation", "valid-investigation", "trust", true, "VERIFIED");
     case("passkeys-required-of-a-late-claim", "valid-late-claim", "trust", true, "E_PASSKEY_REQUIRED");
+    case("passkeys-required-of-a-grant", "valid-grant", "trust", true, "VERIFIED");
+    case("grant-only-clicked", "valid-grant-clicked", "trust", true, "E_PASSKEY_REQUIRED");
+    case("grant-by-another-passkey", "valid-grant", "trust-other-passkey", false, "E_NOT_PINNED");
     case("passkeys-required-but-clicked", "valid-clicks", "trust", true, "E_PASSKEY_REQUIRED");
     for (name, code, trust) in trusts {
         files.insert(format!("trust-{name}.json"), trust_file(&trust));
         case(name, "valid-passkey", &format!("trust-{name}"), true, code);
     }
-    let forged = [forgeries::by_outsiders(), forgeries::by_the_server(), investigations::forgeries()];
+    let forged =
+        [forgeries::by_outsiders(), forgeries::by_the_server(), investigations::forgeries(), grants::forgeries()];
     for (name, code, zip) in forged.into_iter().flatten() {
         files.insert(format!("{name}.zip"), zip);
         case(name, name, "trust", false, code.as_str());

@@ -15,6 +15,7 @@ static COLOUR_CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[
 const SIGNATURES: [&[u8]; 2] = [b"%PDF-", br"{\rtf"];
 const UTF_32_MARKS: [&[u8]; 2] = [b"\xff\xfe\0\0", b"\0\0\xfe\xff"];
 
+/// A file's text, whatever its encoding.
 pub fn text(bytes: &[u8]) -> Result<String, Unreadable> {
     if SIGNATURES.iter().any(|signature| bytes.starts_with(signature)) {
         return Err(Unreadable::Binary);

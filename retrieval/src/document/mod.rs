@@ -12,7 +12,7 @@ use jiff::civil::Date;
 use regex::Regex;
 
 use self::front_matter::FrontMatter;
-pub use self::status::Status;
+pub use self::{decode::text as decode, status::Status};
 use crate::markdown;
 
 pub const MAX_DOCUMENT_BYTES: usize = 1 << 20;

@@ -1,48 +1,79 @@
 //! The sections about the investigation: its board, its evidence and its released facts.
 
-use authority::board::Cited;
-use serde_json::{Value, json};
+use authority::{
+    ClaimId,
+    board::{Cited, ClaimType},
+};
+use schemars::JsonSchema;
+use serde::Serialize;
 
+use super::Output;
 use crate::{
     Result,
     store::evidence,
-    tools::{Context, shape},
+    tools::{
+        Context,
+        shape::{self, Page},
+    },
     workflow::{History, board::Stated},
 };
 
-pub async fn board(&Context { db, record, .. }: &Context<'_>, position: usize) -> Result<Value> {
+#[derive(Serialize, JsonSchema)]
+pub struct BoardClaim {
+    #[serde(flatten)]
+    claim: shape::Claim,
+    id: ClaimId,
+    revision: u32,
+    claim_type: ClaimType,
+    evidence: Vec<String>,
+    against: Vec<String>,
+    settled_as_cause: Option<bool>,
+    dismissed: Option<bool>,
+    attribution_guard: Option<bool>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Fact {
+    number: u32,
+    untrusted: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Subject {
+    service: String,
+}
+
+pub async fn board(&Context { db, record, .. }: &Context<'_>, page: Page) -> Result<Output> {
     let claims = History::of(db, record).await?.board();
-    Ok(shape::page(json!({}), "board", position, claims.iter().skip(position).map(claim)))
+    let (board, cursor) = page.fill(&(), claims.iter().skip(page.position).map(claim));
+    Ok(Output::Board { board, cursor })
 }
 
-fn claim(stated: &Stated) -> Value {
-    let (claim, ids) = (&stated.claim, |cited: &[Cited]| cited.iter().map(|cited| json!(cited.id)).collect::<Value>());
-    let mut shown = shape::claim(stated);
-    (shown["id"], shown["revision"], shown["claim_type"]) =
-        (json!(claim.id), json!(claim.revision), json!(claim.claim_type));
-    (shown["evidence"], shown["against"]) = (ids(&claim.evidence), ids(&claim.against));
-    (shown["untrusted"]["deciding"], shown["untrusted"]["third_party"]) =
-        (json!(stated.deciding), json!(stated.third_party));
-    let marks = [
-        ("settled_as_cause", stated.is_cause),
-        ("dismissed", stated.is_dismissed),
-        ("attribution_guard", stated.is_guarded),
-    ];
-    marks.into_iter().filter(|(_, holds)| *holds).for_each(|(mark, _)| shown[mark] = json!(true));
-    shown
+fn claim(stated: &Stated) -> BoardClaim {
+    let (claim, ids) = (&stated.claim, |cited: &[Cited]| cited.iter().map(|cited| cited.id.clone()).collect());
+    BoardClaim {
+        claim: shape::Claim::in_full(stated),
+        id: claim.id,
+        revision: claim.revision,
+        claim_type: claim.claim_type,
+        evidence: ids(&claim.evidence),
+        against: ids(&claim.against),
+        settled_as_cause: shape::flag(stated.is_cause),
+        dismissed: shape::flag(stated.is_dismissed),
+        attribution_guard: shape::flag(stated.is_guarded),
+    }
 }
 
-pub async fn evidence(&Context { db, record, .. }: &Context<'_>, position: usize) -> Result<Value> {
+pub async fn evidence(&Context { db, record, .. }: &Context<'_>, page: Page) -> Result<Output> {
     let all = evidence::all(db, record.tenant(), record.id()).await?;
-    Ok(shape::page(json!({}), "evidence", position, all.iter().skip(position).map(shape::evidence)))
+    let (evidence, cursor) = page.fill(&(), all.into_iter().skip(page.position).map(shape::Evidence::from));
+    Ok(Output::Evidence { evidence, cursor })
 }
 
-/// This is all that a communications token can read, so nothing in it may come from the board.
-pub async fn facts(&Context { db, record, .. }: &Context<'_>, position: usize) -> Result<Value> {
-    let history = History::of(db, record).await?;
-    let about =
-        json!({"untrusted": {"service": record.signature.service}, "may_say_resolved": record.incident.is_resolved});
-    let facts =
-        history.facts().into_iter().skip(position).map(|(number, text)| json!({"number": number, "untrusted": text}));
-    Ok(shape::page(about, "facts", position, facts))
+/// This is all that a token with the scope `communicate` can read, so nothing in it may come from the board.
+pub async fn facts(&Context { db, record, .. }: &Context<'_>, page: Page) -> Result<Output> {
+    let (history, untrusted) = (History::of(db, record).await?, Subject { service: record.signature.service.clone() });
+    let released = history.facts().into_iter().skip(page.position);
+    let (facts, cursor) = page.fill(&untrusted, released.map(|(number, text)| Fact { number, untrusted: text.into() }));
+    Ok(Output::Facts { untrusted, may_say_resolved: record.incident.is_resolved, facts, cursor })
 }

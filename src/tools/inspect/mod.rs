@@ -1,5 +1,6 @@
 //! `inspect_incident`: always on offer.
 
+mod attempts;
 mod investigation;
 mod sections;
 mod summary;
@@ -8,14 +9,13 @@ use std::time::Duration;
 
 use authority::{IncidentId, Owner};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout};
 
-use super::{Context, shape};
+use super::{Context, reply::Steering, shape};
 use crate::{
     App, Result, identity,
-    store::{Topic, incidents},
+    store::{Topic, spending},
     workflow::Principal,
 };
 
@@ -51,18 +51,58 @@ enum Section {
     Facts,
 }
 
-/// Returns when the epoch changes or the time is up. It holds no connection meanwhile.
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+pub enum Output {
+    Summary(Box<summary::Summary>),
+    Alerts {
+        alerts: Vec<sections::Alert>,
+        cursor: Option<String>,
+    },
+    Actions {
+        actions: Vec<sections::Action>,
+        cursor: Option<String>,
+    },
+    Queries {
+        about: &'static str,
+        queries: Vec<sections::Query>,
+        cursor: Option<String>,
+    },
+    Attempts {
+        attempts: Vec<attempts::Attempt>,
+        cursor: Option<String>,
+    },
+    Board {
+        board: Vec<investigation::BoardClaim>,
+        cursor: Option<String>,
+    },
+    Evidence {
+        evidence: Vec<shape::Evidence>,
+        cursor: Option<String>,
+    },
+    Facts {
+        untrusted: investigation::Subject,
+        may_say_resolved: bool,
+        facts: Vec<investigation::Fact>,
+        cursor: Option<String>,
+    },
+}
+
+/// Returns when the epoch changes, an operator has said something, or the time is up. It holds no connection meanwhile.
 pub async fn wait(app: &App, agent: &Principal, id: IncidentId, arguments: &Arguments) -> Result<()> {
     let deadline = Instant::now() + Duration::from_secs(arguments.wait_seconds.unwrap_or(0).into());
     let (mut changes, mut first) = (app.database.wakeups.watch(Topic::Incident(id)), None);
     while Instant::now() < deadline && !app.stopping.is_cancelled() {
         let db = app.database.connect().await?;
         identity::check_again(app, &db, agent).await?;
-        let incident = incidents::get(&db, agent.tenant, id).await?.incident;
+        let incident = agent.incident(&db, id).await?.incident;
+        let has_news =
+            Steering::for_agent(agent, &spending::tab(&db, agent.tenant, id, agent.agent_id()).await?).length() > 0;
         drop(db);
         // A verdict or a rejection that came just before the call is what its caller was waiting for.
         let is_back = incident.owner() == Owner::Agent && incident.attended;
-        if *first.get_or_insert(incident.epoch) != incident.epoch || is_back || incident.state.is_final() {
+        if *first.get_or_insert(incident.epoch) != incident.epoch || is_back || has_news || incident.state.is_final() {
             break;
         }
         let _ = timeout((deadline - Instant::now()).min(Duration::from_secs(1)), changes.changed()).await;
@@ -70,17 +110,17 @@ pub async fn wait(app: &App, agent: &Principal, id: IncidentId, arguments: &Argu
     Ok(())
 }
 
-pub async fn run(context: &Context<'_>, agent: &Principal, arguments: &Arguments) -> Result<Value> {
-    let position = shape::position(arguments.cursor.as_deref())?;
+pub async fn run(context: &Context<'_>, arguments: &Arguments) -> Result<Output> {
+    let page = shape::Page::at(arguments.cursor.as_deref(), context.room)?;
     match arguments.section.unwrap_or(Section::Summary) {
-        _ if agent.only_communicates => investigation::facts(context, position).await,
-        Section::Facts => investigation::facts(context, position).await,
-        Section::Board => investigation::board(context, position).await,
-        Section::Evidence => investigation::evidence(context, position).await,
-        Section::Summary => summary::summary(context).await,
-        Section::Alerts => sections::alerts(context, position).await,
-        Section::Actions => sections::actions(context, position).await,
-        Section::Queries => sections::queries(context, position).await,
-        Section::Attempts => sections::attempts(context, position).await,
+        _ if context.agent.reach.only_communicates() => investigation::facts(context, page).await,
+        Section::Facts => investigation::facts(context, page).await,
+        Section::Board => investigation::board(context, page).await,
+        Section::Evidence => investigation::evidence(context, page).await,
+        Section::Summary => Ok(Output::Summary(summary::summary(context).await?.into())),
+        Section::Alerts => sections::alerts(context, page).await,
+        Section::Actions => sections::actions(context, page).await,
+        Section::Queries => sections::queries(context, page).await,
+        Section::Attempts => attempts::attempts(context, page).await,
     }
 }

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use authority::{Capabilities, State, Tool, proposal::MANUAL_STEPS};
-use serde_json::{Value, json};
+use authority::{
+    Capabilities, Digest, IncidentId, MemoryId, ObservationId, Owner, Severity, State, Tool, Verdict, eligibility,
+    memory::{Lifecycle, Outcome},
+    proposal::{MANUAL_STEPS, Params},
+};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use crate::{
-    Result,
-    memory::{self, Candidate},
+    Result, memory,
     store::{alerts, incidents::Record, signatures},
     tools::{Context, shape},
     workflow::{FLAPPING_AT, History},
@@ -16,93 +20,183 @@ use crate::{
 /// Characters of action names. The `actions` section has the rest.
 const ROOM_FOR_NAMES: usize = 150;
 
-pub async fn summary(&Context { app, db, record, offer }: &Context<'_>) -> Result<Value> {
-    let (tenant, incident) = (record.tenant(), &record.incident);
-    let mut result = json!({
-        "untrusted": {
-            "title": record.title, "service": record.signature.service, "alert": record.signature.alert,
-            "version": record.version,
-        },
-        "severity": record.severity,
-        "firing_alerts": alerts::summary(db, tenant, incident.id, app.clock.now()).await?.firing,
-        "authority_owner": offer.authority_owner,
-        "next": next_step(record, offer),
-    });
+#[derive(Serialize, JsonSchema)]
+pub struct Summary {
+    untrusted: IncidentText,
+    severity: Severity,
+    firing_alerts: u32,
+    authority_owner: Owner,
+    next: &'static str,
+    #[serde(flatten)]
+    progress: Progress,
+    #[serde(flatten)]
+    choices: Choices,
+    came_and_went_lately: Option<i32>,
+    withheld_tools: Option<Vec<WithheldTools>>,
+}
 
-    if let Some(attempt) = &incident.attempt {
-        result["proposal"] = json!({"digest": attempt.digest, "action": attempt.plan.fix().action});
-        if let Some(measured) = attempt.measured {
-            result["observation"] = json!({"id": measured.id, "verdict": measured.verdict});
-            result["verdict"] = json!(measured.verdict);
-        }
-    } else if incident.state == State::Investigating && incident.attended {
-        if let Some(past) = History::of(db, record).await?.attempts().last() {
-            let ended =
-                past.observation().map_or(json!(past.last().1.kind()), |observation| json!(observation.verdict));
-            result["last_attempt"] = json!({"action": past.plan.fix().action, "ended": ended});
-            if !incident.tools_taken {
-                result["next"] =
-                    json!("The last attempt did not fix it. Read why in section attempts before you propose again.");
-            }
-        }
-    } else if let Some(survivor) = record.merged_into {
-        result["merged_into"] = json!(survivor);
-    } else if let Some(memory) = incident.memories.last() {
-        result["last_memory"] = json!({"id": memory.id, "outcome": memory.outcome, "state": memory.state});
-    }
-    if incident.state == State::Investigating {
-        let (catalog, signatures) =
-            (app.catalog(db, tenant).await?, signatures::of_incident(db, tenant, incident.id).await?);
-        let offers = catalog.offers(&signatures);
-        let fitting = |used: &mut usize, name| {
-            *used += str::len(name) + 3;
-            (*used <= ROOM_FOR_NAMES).then_some(name)
-        };
-        let names: Vec<_> = offers.iter().map(|offer| offer.name).scan(0, fitting).chain([MANUAL_STEPS]).collect();
-        if names.len() <= offers.len() {
-            result["more_actions"] = json!(offers.len() + 1 - names.len());
-        }
-        result["actions"] = json!(names);
-        result["candidates"] = memory::candidates(app, db, record).await?.iter().map(candidate).collect();
-    }
-    if record.flaps >= FLAPPING_AT {
-        result["came_and_went_lately"] = json!(record.flaps);
-    }
-    let mut withheld = BTreeMap::<_, Vec<_>>::new();
-    offer.withheld_tools.iter().for_each(|tool| withheld.entry(tool.reason).or_default().push(tool.tool));
-    result["withheld_tools"] = withheld.into_iter().map(|(why, tools)| json!({"tools": tools, "why": why})).collect();
-    Ok(result)
+#[derive(Serialize, JsonSchema)]
+struct IncidentText {
+    title: String,
+    service: String,
+    alert: String,
+    version: Option<String>,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+struct Progress {
+    proposal: Option<Proposed>,
+    observation: Option<Observed>,
+    verdict: Option<Verdict>,
+    last_attempt: Option<Ended>,
+    merged_into: Option<IncidentId>,
+    last_memory: Option<Remembered>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Proposed {
+    digest: Digest,
+    action: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Observed {
+    id: ObservationId,
+    verdict: Verdict,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Ended {
+    action: String,
+    /// Its verdict, or else its last event.
+    ended: &'static str,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Remembered {
+    id: MemoryId,
+    outcome: Outcome,
+    state: Lifecycle,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+struct Choices {
+    more_actions: Option<usize>,
+    actions: Option<Vec<String>>,
+    candidates: Option<Vec<Candidate>>,
 }
 
 /// A memory that no reviewer stands behind shows its id, similarity and codes, and none of its content.
-fn candidate(Candidate { memory, similarity, is_recommended }: &Candidate) -> Value {
-    let eligibility = &memory.eligibility;
-    let mut shown = json!({
-        "id": memory.record.id(), "similarity": shape::hundredths(*similarity), "eligible": eligibility.is_eligible(),
-    });
-    shown["codes"] = json!(eligibility.codes);
-    if let Some(lesson) = memory.record.lesson.as_ref().filter(|_| eligibility.is_readable()) {
-        shown["action"] = json!(lesson.fix.action);
-        // Long parameters would crowd out the rest. They can be read with search_precedent.
-        if *is_recommended && shape::length(&json!(lesson.fix.params)) <= 80 {
-            shown["params"] = json!(lesson.fix.params);
-        }
-    }
-    if *is_recommended {
-        shown["recommended"] = json!(true);
-    }
-    shown
+#[derive(Serialize, JsonSchema)]
+struct Candidate {
+    id: MemoryId,
+    similarity: f64,
+    eligible: bool,
+    codes: Vec<eligibility::Code>,
+    action: Option<String>,
+    params: Option<Params>,
+    recommended: Option<bool>,
 }
 
-fn next_step(record: &Record, offer: &Capabilities) -> &'static str {
+#[derive(Serialize, JsonSchema)]
+struct WithheldTools {
+    tools: Vec<Tool>,
+    why: &'static str,
+}
+
+pub async fn summary(context @ &Context { app, db, record, offer, .. }: &Context<'_>) -> Result<Summary> {
+    let (progress, signature) = (progress(context).await?, record.signature.clone());
+    let mut withheld = BTreeMap::<_, Vec<_>>::new();
+    offer.withheld_tools.iter().for_each(|tool| withheld.entry(tool.reason).or_default().push(tool.tool));
+    Ok(Summary {
+        untrusted: IncidentText {
+            title: record.title.clone(),
+            service: signature.service,
+            alert: signature.alert,
+            version: record.version.clone(),
+        },
+        severity: record.severity,
+        firing_alerts: alerts::summary(db, record.tenant(), record.id(), app.clock.now()).await?.firing,
+        authority_owner: offer.authority_owner,
+        next: next_step(record, offer, progress.last_attempt.is_some()),
+        progress,
+        choices: if offer.state == State::Investigating { choices(context).await? } else { Choices::default() },
+        came_and_went_lately: Some(record.flaps).filter(|flaps| *flaps >= FLAPPING_AT),
+        withheld_tools: Some(withheld.into_iter().map(|(why, tools)| WithheldTools { tools, why }).collect()),
+    })
+}
+
+async fn progress(&Context { db, record, .. }: &Context<'_>) -> Result<Progress> {
+    let (incident, mut progress) = (&record.incident, Progress::default());
+    if let Some(attempt) = &incident.attempt {
+        progress.proposal = Some(Proposed { digest: attempt.digest, action: attempt.plan.fix().action.clone() });
+        progress.observation = attempt.measured.map(|measured| Observed { id: measured.id, verdict: measured.verdict });
+        progress.verdict = attempt.measured.map(|measured| measured.verdict);
+    } else if incident.state == State::Investigating && incident.attended {
+        progress.last_attempt = History::of(db, record).await?.attempts().last().map(|past| Ended {
+            action: past.plan.fix().action.clone(),
+            ended: past.observation().map_or(past.last().1.kind().as_str(), |seen| seen.verdict.as_str()),
+        });
+    } else if record.merged_into.is_some() {
+        progress.merged_into = record.merged_into;
+    } else if let Some(memory) = incident.memories.last() {
+        progress.last_memory = Some(Remembered { id: memory.id, outcome: memory.outcome, state: memory.state });
+    }
+    Ok(progress)
+}
+
+async fn choices(&Context { app, db, record, .. }: &Context<'_>) -> Result<Choices> {
+    let (catalog, signatures) =
+        (app.catalog(db, record.tenant()).await?, signatures::of_incident(db, record.tenant(), record.id()).await?);
+    let offers = catalog.offers(&signatures);
+    let fitting = |used: &mut usize, name| {
+        *used += str::len(name) + 3;
+        (*used <= ROOM_FOR_NAMES).then_some(name)
+    };
+    let names: Vec<_> = offers.iter().map(|offer| offer.name).scan(0, fitting).collect();
+    Ok(Choices {
+        more_actions: Some(offers.len() - names.len()).filter(|more| *more > 0),
+        actions: Some(names.into_iter().chain([MANUAL_STEPS]).map(String::from).collect()),
+        candidates: Some(memory::candidates(app, db, record).await?.into_iter().map(candidate).collect()),
+    })
+}
+
+fn candidate(memory::Candidate { memory, similarity, is_recommended }: memory::Candidate) -> Candidate {
+    let (id, eligibility) = (memory.record.id(), memory.eligibility);
+    let fix = memory.record.lesson.filter(|_| eligibility.is_readable()).map(|lesson| lesson.fix);
+    let (action, params) = fix.map(|fix| (fix.action, fix.params)).unzip();
+    Candidate {
+        id,
+        similarity: shape::hundredths(similarity),
+        eligible: eligibility.is_eligible(),
+        codes: eligibility.codes,
+        action,
+        // Long parameters would crowd out the rest. They can be read with search_precedent.
+        params: params.filter(|params| is_recommended && shape::length(params) <= 80),
+        recommended: shape::flag(is_recommended),
+    }
+}
+
+fn next_step(record: &Record, offer: &Capabilities, has_failed: bool) -> &'static str {
+    let offers = |tool| offer.available_tools.contains(&tool);
     match offer.state {
         _ if record.incident.tools_taken => "An operator has taken over. You can only read.",
         State::Closed if record.merged_into.is_some() => "Go on with the incident named in merged_into.",
-        State::Investigating if offer.available_tools.contains(&Tool::Recall) => {
+        State::Investigating if offers(Tool::Propose) && has_failed => {
+            "The last attempt did not fix it. Read why in section attempts before you propose again."
+        }
+        State::Investigating if offers(Tool::Propose) && offers(Tool::Recall) => {
             "Call recall_reviewed_memory, then propose_mitigation."
         }
-        State::Investigating => "Read section actions and try search_precedent, then call propose_mitigation.",
-        State::PostcheckReady => "Read section attempts, then call record_postcheck_assessment with observation.id.",
+        State::Investigating if offers(Tool::Propose) => {
+            "Read section actions and try search_precedent, then call propose_mitigation."
+        }
+        State::Investigating if offers(Tool::Hypothesis) => "Collect evidence, then call record_hypothesis.",
+        State::Investigating if offers(Tool::Triage) => "Read section alerts, then call record_triage.",
+        State::PostcheckReady if offers(Tool::Assess) => {
+            "Read section attempts, then call record_postcheck_assessment with observation.id."
+        }
+        State::Investigating | State::PostcheckReady => "You can only read; withheld_tools says why. Tell your user.",
         State::PendingReview | State::Reviewed | State::Closed => "Nothing. Your part is done.",
         _ => "Wait: call inspect_incident with wait_seconds. Never approve or attest on the page yourself.",
     }

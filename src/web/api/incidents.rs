@@ -1,12 +1,16 @@
-//! Listing incidents, and the route that carries every tool call, from a token or from the room.
+//! Listing incidents, and the routes that carry tool calls, from a token or from a page.
 
-use authority::{Capabilities, IncidentId};
+use std::collections::BTreeMap;
+
+use authority::{Capabilities, IncidentId, Severity};
 use axum::{
     Json,
     extract::State,
     response::{IntoResponse, Response},
 };
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
 
 use crate::{
     App, Code, Result,
@@ -18,45 +22,65 @@ use crate::{
         guards::{Agent, Reader},
         respond,
     },
-    workflow::{offer, within_scope},
+    workflow::offering,
 };
 
-const MAX_ARGUMENTS: usize = 64 * KIB;
+pub const MAX_ARGUMENTS: usize = 64 * KIB;
 const DEFAULT_LIMIT: usize = 50;
-const MAX_LIMIT: usize = 200;
+pub const MAX_LIMIT: usize = 200;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Incidents {
+    incidents: Vec<Incident>,
+    /// The cursor for the rest.
+    next: Option<IncidentId>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Incident {
+    id: IncidentId,
+    title: String,
+    service: String,
+    alert: String,
+    scope: BTreeMap<String, String>,
+    severity: Severity,
+    state: authority::State,
+    firing_alerts: i64,
+    stale_alerts: i64,
+    opened_at: String,
+}
+
+impl From<Listed> for Incident {
+    fn from(
+        Listed { id, title, signature, severity, state, opened_at, firing_alerts, stale_alerts, .. }: Listed,
+    ) -> Self {
+        let (service, alert, scope, opened_at) =
+            (signature.service, signature.alert, signature.scope.0, opened_at.to_string());
+        Self { id, title, service, alert, scope, severity, state, firing_alerts, stale_alerts, opened_at }
+    }
+}
 
 /// A larger limit than is served is no error: `next` leads to the rest.
-pub async fn list(State(app): State<App>, reader: Reader, query: Fields) -> Result<Json<Value>> {
-    let limit = query.optional("limit")?.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT);
+pub async fn list(State(app): State<App>, Reader { view, .. }: Reader, query: Fields) -> Result<Json<Incidents>> {
+    let (limit, db) = (query.optional("limit")?.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT), app.database.connect().await?);
     Code::Invalid.unless(limit > 0, format!("limit must be 1 to {MAX_LIMIT}."))?;
-    let filter = Filter { service: query.get("service"), after: query.optional("cursor")?, ..Filter::default() };
-    if let Some(last) = filter.after {
-        incidents::get(&app.database.connect().await?, reader.tenant, last).await?;
+    let (service, services, after) = (query.get("service"), &view.reach.services, query.optional("cursor")?);
+    if let Some(last) = after {
+        view.incident(&db, last).await?;
     }
-    let found =
-        incidents::list(&app.database.connect().await?, reader.tenant, &filter, limit + 1, app.clock.now()).await?;
-
+    let filter = Filter { service, services, after, ..Filter::default() };
+    let found = incidents::list(&db, view.tenant, &filter, limit + 1, app.clock.now()).await?;
     let next = found.get(limit).map(|_| found[limit - 1].id);
-    let shown =
-        |Listed { id, title, signature, severity, state, opened_at, firing_alerts, stale_alerts, .. }: &Listed| {
-            json!({
-                "id": id, "title": title, "service": signature.service, "alert": signature.alert,
-                "scope": signature.scope,
-                "severity": severity, "state": state, "firing_alerts": firing_alerts, "stale_alerts": stale_alerts,
-                "opened_at": opened_at.to_string(),
-            })
-        };
-    Ok(Json(json!({"incidents": found.iter().take(limit).map(shown).collect::<Vec<_>>(), "next": next})))
+    Ok(Json(Incidents { incidents: found.into_iter().take(limit).map(Incident::from).collect(), next }))
 }
 
 pub async fn capabilities(
     State(app): State<App>,
-    reader: Reader,
+    Reader { view, .. }: Reader,
     Path(id): Path<IncidentId>,
 ) -> Result<Json<Capabilities>> {
     let db = app.database.connect().await?;
-    let offer = offer(&db, &incidents::get(&db, reader.tenant, id).await?, app.clock.now()).await?;
-    Ok(Json(within_scope(offer, reader.only_communicates())))
+    offering::offer(&app, &db, &view.incident(&db, id).await?, &view).await.map(Json)
 }
 
 pub async fn call_tool(
@@ -65,9 +89,13 @@ pub async fn call_tool(
     Path((id, name)): Path<(IncidentId, String)>,
     body: RawBody,
 ) -> Result<Response> {
-    let reply = tools::call(&app, &agent, id, &name, &body.json(MAX_ARGUMENTS).await?).await?;
+    let reply = tools::call(&app, &agent, id, &name, body.json(MAX_ARGUMENTS).await?).await?;
     Ok(match &reply.outcome {
         Ok(_) => Json(reply.to_json()).into_response(),
         Err(error) => respond::refusal(error, reply.to_json()),
     })
+}
+
+pub async fn call_list(State(app): State<App>, Agent(agent): Agent, body: RawBody) -> Result<Json<Value>> {
+    tools::list::call(&app, &agent, &body.json(MAX_ARGUMENTS).await?).await.map(Json)
 }

@@ -49,7 +49,7 @@ pub async fn grafana(
 }
 
 async fn take_group(app: App, tenant: TenantId, body: &[u8], turn: OwnedSemaphorePermit) -> Result<Json<Value>> {
-    let group = alertmanager::read(body, &app.settings.intake)?;
+    let group = alertmanager::read(body, &app.settings.intake, &app.guard)?;
     if group.unreadable > 0 {
         tracing::warn!(%tenant, count = group.unreadable, "some alerts had no labels or an unknown status, and were \
             passed over");
@@ -85,9 +85,13 @@ pub async fn pagerduty_change(State(app): State<App>, body: RawBody) -> Result<(
 }
 
 async fn routed(app: &App, body: RawBody) -> Result<(TenantId, Value)> {
-    let body: Value = parse_json(wire::mended(&body.bytes(MAX_EVENT).await?).as_bytes())?;
+    let mut body: Value = parse_json(wire::mended(&body.bytes(MAX_EVENT).await?).as_bytes())?;
     let key = body["routing_key"]
         .as_str()
         .ok_or_else(|| Code::Unauthenticated.because("Send an intake token as the routing_key."))?;
-    Ok((identity::token(app, random::hash(key.trim()), &[TokenScope::Intake]).await?.tenant, body))
+    let tenant = identity::token(app, random::hash(key.trim()), &[TokenScope::Intake]).await?.tenant;
+    for text in ["payload", "links", "client_url"] {
+        app.guard.clean_json(&mut body[text]);
+    }
+    Ok((tenant, body))
 }

@@ -1,4 +1,4 @@
-//! The routes for programs. `docs/api.md` describes them.
+//! The routes for programs. [`super::contract`] describes them.
 
 pub mod health;
 pub mod incidents;

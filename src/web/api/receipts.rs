@@ -1,6 +1,6 @@
 //! Receipt bundles and the trust file.
 
-use authority::{IncidentId, TenantId, roster::TokenScope};
+use authority::{IncidentId, TenantId};
 use axum::{
     Json,
     extract::State,
@@ -21,11 +21,7 @@ use crate::{
 
 /// An agent gets the redacted bundle: the full one holds text that no reviewer has certified.
 fn edition(reader: &Reader, query: &Fields) -> Result<Edition> {
-    Ok(if reader.scope == Some(TokenScope::Agent) || query.optional("redacted")? == Some(true) {
-        Edition::Redacted
-    } else {
-        Edition::Full
-    })
+    Ok(if reader.is_agent || query.optional("redacted")? == Some(true) { Edition::Redacted } else { Edition::Full })
 }
 
 pub async fn of_incident(
@@ -34,7 +30,9 @@ pub async fn of_incident(
     Path(id): Path<IncidentId>,
     query: Fields,
 ) -> Result<Response> {
-    latest(&app.database.connect().await?, reader.tenant, id, edition(&reader, &query)?).await
+    let db = app.database.connect().await?;
+    reader.view.incident(&db, id).await?;
+    latest(&db, reader.view.tenant, id, edition(&reader, &query)?).await
 }
 
 /// The incident's newest receipt. While a newer one is owed, it says so and gives none.
@@ -61,7 +59,9 @@ pub async fn by_number(
     query: Fields,
 ) -> Result<Response> {
     let db = app.database.connect().await?;
-    download(&db, &store::receipts::get(&db, reader.tenant, number).await?, edition(&reader, &query)?).await
+    let receipt = store::receipts::get(&db, reader.view.tenant, number).await?;
+    reader.view.incident(&db, receipt.incident).await?;
+    download(&db, &receipt, edition(&reader, &query)?).await
 }
 
 async fn download(db: &Db, receipt: &Receipt, edition: Edition) -> Result<Response> {
@@ -75,5 +75,5 @@ pub async fn trust_file(State(app): State<App>, ReceiptReader(reader): ReceiptRe
         (header::CONTENT_TYPE, "application/json"),
         (header::CONTENT_DISPOSITION, "attachment; filename=\"trust.json\""),
     ];
-    Ok((headers, keys::trust(&app, Some(reader.tenant)).await?.to_json()).into_response())
+    Ok((headers, keys::trust(&app, Some(reader.view.tenant)).await?.to_json()).into_response())
 }

@@ -1,13 +1,16 @@
 //! Callers of the API. A request with a token is judged by that token alone, never by its cookies.
 
-use authority::{Channel, Digest, Role, TenantId, roster::TokenScope};
+use authority::{Channel, Digest, TenantId, roster::TokenScope};
 use axum::{
     extract::FromRequestParts,
-    http::{header::AUTHORIZATION, request::Parts},
+    http::{
+        header::{AUTHORIZATION, ORIGIN},
+        request::Parts,
+    },
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::{Operator, Visitor};
+use super::{Operator, Visitor, cross_site};
 use crate::{App, Code, Error, Result, identity, random, workflow::Principal};
 
 /// The hash of the token that was sent: as a bearer token or, for senders that have only that, as
@@ -32,33 +35,36 @@ impl FromRequestParts<App> for Agent {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         Ok(Self(match presented(parts) {
-            Some(hash) => Principal::agent(
-                &identity::token(app, hash, &[TokenScope::Agent, TokenScope::Communications]).await?,
-                Channel::Http,
-            ),
-            None => Principal::person(
-                &Operator::from_request_parts(parts, app).await?.visitor.person,
-                Role::Agent,
-                Channel::WebMcp,
-            ),
+            Some(hash) => Principal::agent(&identity::token(app, hash, TokenScope::AGENTS).await?, Channel::Http),
+            None => Operator::from_request_parts(parts, app).await?.visitor.agent(),
         }))
+    }
+}
+
+/// MCP takes a token and nothing else.
+pub struct McpAgent(pub Principal);
+
+impl FromRequestParts<App> for McpAgent {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let hash = presented(parts)
+            .ok_or_else(|| Code::Unauthenticated.because("Send an agent's token as Authorization: Bearer."))?;
+        if parts.headers.contains_key(ORIGIN) {
+            cross_site::check_origin(app, parts)?;
+        }
+        Ok(Self(Principal::agent(&identity::token(app, hash, TokenScope::AGENTS).await?, Channel::Mcp)))
     }
 }
 
 /// A person, an agent or an auditor's program.
 pub struct Reader {
-    pub tenant: TenantId,
-    /// `None` for a person.
-    pub scope: Option<TokenScope>,
+    /// What they see is what this agent sees. For a person, it is the one in their browser.
+    pub view: Principal,
+    pub is_agent: bool,
 }
 
-impl Reader {
-    pub fn only_communicates(&self) -> bool {
-        self.scope == Some(TokenScope::Communications)
-    }
-}
-
-/// A reader who may have receipts. Even a redacted one shows the board's shape, so a communications token may not.
+/// A reader who may have receipts. Even a redacted one shows the board's shape, so a token that only communicates may not.
 pub struct ReceiptReader(pub Reader);
 
 impl FromRequestParts<App> for ReceiptReader {
@@ -66,7 +72,10 @@ impl FromRequestParts<App> for ReceiptReader {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         let reader = Reader::from_request_parts(parts, app).await?;
-        Code::Forbidden.unless(!reader.only_communicates(), "A communications token cannot read receipts.")?;
+        Code::Forbidden.unless(
+            !reader.view.reach.only_communicates(),
+            "A token with the scope communicate cannot read receipts.",
+        )?;
         Ok(Self(reader))
     }
 }
@@ -76,11 +85,14 @@ impl FromRequestParts<App> for Reader {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         let Some(hash) = presented(parts) else {
-            return Ok(Self { tenant: Visitor::from_request_parts(parts, app).await?.person.tenant, scope: None });
+            return Ok(Self { view: Visitor::from_request_parts(parts, app).await?.agent(), is_agent: false });
         };
-        let token =
-            identity::token(app, hash, &[TokenScope::Agent, TokenScope::Communications, TokenScope::Auditor]).await?;
-        Ok(Self { tenant: token.tenant, scope: Some(token.scope) })
+        let token = identity::token(app, hash, &[TokenScope::AGENTS, &[TokenScope::Auditor]].concat()).await?;
+        let (mut view, is_agent) = (Principal::agent(&token, Channel::Http), token.reach.scope.is_agents());
+        if !is_agent {
+            view.reach = TokenScope::Agent.into();
+        }
+        Ok(Self { view, is_agent })
     }
 }
 
@@ -93,5 +105,18 @@ impl FromRequestParts<App> for AlertSource {
         let hash = presented(parts)
             .ok_or_else(|| Code::Unauthenticated.because("Send an intake token as Authorization: Bearer."))?;
         Ok(Self(identity::token(app, hash, &[TokenScope::Intake]).await?.tenant))
+    }
+}
+
+/// Anyone, unless the settings name a token for `/metrics`.
+pub struct Scraper;
+
+impl FromRequestParts<App> for Scraper {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let Some(secret) = &app.settings.metrics_token else { return Ok(Self) };
+        let matches = presented(parts) == Some(random::hash(&secret.reveal()?));
+        Code::Unauthenticated.unless(matches, "Send the metrics_token as Authorization: Bearer.").map(|()| Self)
     }
 }

@@ -28,7 +28,7 @@ impl FromRequestParts<App> for SameOrigin {
     }
 }
 
-fn check_origin(app: &App, parts: &Parts) -> Result<()> {
+pub(super) fn check_origin(app: &App, parts: &Parts) -> Result<()> {
     let is_ours = parts.headers.get(header::ORIGIN).is_some_and(|origin| *origin == app.origin);
     Code::CrossSite.unless(
         is_ours,

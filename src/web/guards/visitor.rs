@@ -57,6 +57,11 @@ impl Visitor {
         Ok(Principal::person(&self.person, role, Channel::Browser))
     }
 
+    /// Whatever calls tools from their pages.
+    pub fn agent(&self) -> Principal {
+        Principal::person(&self.person, Role::Agent, Channel::WebMcp)
+    }
+
     /// For what concerns only themselves, in whichever role they hold.
     pub fn as_themselves(&self) -> Principal {
         Principal::person(&self.person, self.person.roles[0], Channel::Browser)

@@ -4,7 +4,7 @@ use askama::Template;
 use authority::{Command, Epoch, IncidentId, Severity};
 use axum::{
     extract::State,
-    response::{Html, Redirect},
+    response::{IntoResponse, Redirect},
 };
 
 use super::{MAX_REASON, ROWS_A_PAGE};
@@ -18,10 +18,11 @@ use crate::{
         tokens::{self, Token},
     },
     text,
+    tools::Definition,
     web::{
         Answer, Fields,
         extract::Seen,
-        guards::{Operator, Visitor},
+        guards::{ALLOW_TOOLS, Operator, Visitor},
         views::{Page, Sparkline, render, words::Worded},
     },
     workflow::{
@@ -43,16 +44,19 @@ struct List<'a> {
     troubled: usize,
     failing_tokens: Vec<Token>,
     origin: &'a str,
+    origin_trial_token: Option<&'a str>,
+    tool_json: String,
 }
 
 pub async fn home() -> Redirect {
     Redirect::to("/incidents")
 }
 
-pub async fn list(State(app): State<App>, visitor: Visitor, query: Fields) -> Result<Html<String>> {
+pub async fn list(State(app): State<App>, visitor: Visitor, query: Fields) -> Result<impl IntoResponse> {
     let (db, tenant, now) = (app.database.connect().await?, visitor.person.tenant, app.clock.now());
     let shows_all = query.get("show") == Some("all");
-    let filter = Filter { text: query.get("q"), only_open: !shows_all, after: query.optional("after")?, service: None };
+    let filter =
+        Filter { text: query.get("q"), only_open: !shows_all, after: query.optional("after")?, ..Filter::default() };
     let found = incidents::list(&db, tenant, &filter, ROWS_A_PAGE + 1, now).await?;
     let older = found.get(ROWS_A_PAGE).map(|_| query.link_with("after", found[ROWS_A_PAGE - 1].id));
 
@@ -66,7 +70,7 @@ pub async fn list(State(app): State<App>, visitor: Visitor, query: Fields) -> Re
         }
         rows.push((incident, history));
     }
-    render(&List {
+    let list = List {
         page: Page::new(&app, &visitor, "/incidents", "Incidents"),
         rows,
         search: filter.text.unwrap_or_default(),
@@ -80,7 +84,10 @@ pub async fn list(State(app): State<App>, visitor: Visitor, query: Fields) -> Re
             .filter(|token| token.endangers_intake(now))
             .collect(),
         origin: &app.origin,
-    })
+        origin_trial_token: app.settings.origin_trial_token.as_deref(),
+        tool_json: serde_json::to_string(Definition::of_list())?,
+    };
+    Ok(([ALLOW_TOOLS], render(&list)?))
 }
 
 pub async fn declare(State(app): State<App>, operator: Operator, form: Fields) -> Result<Answer> {

@@ -88,7 +88,7 @@ pub async fn upload(
     while let Some(field) = upload.next_field().await.map_err(cut_off)? {
         let Some(name) = field.file_name().filter(|name| !name.is_empty()).map(String::from) else { continue };
         let bytes = field.bytes().await.map_err(cut_off)?.into();
-        match Import::prepare(&app.database.connect().await?, tenant, &name, bytes).await {
+        match Import::prepare(&app, &app.database.connect().await?, tenant, &name, bytes).await {
             Ok(Some(import)) if imports.iter().all(|other| other.digest() != import.digest()) => imports.push(import),
             Ok(_) => unchanged += 1,
             Err(Error::Declined(_, fault)) => remarks.push(format!("{} was left out: {fault}.", text::clip(&name, 80))),
@@ -102,6 +102,8 @@ pub async fn upload(
 
     remarks
         .insert(0, format!("{} imported for review, {unchanged} unchanged.", text::count(imports.len(), "document")));
+    let redacted: usize = imports.iter().map(|import| import.redacted).sum();
+    remarks.extend((redacted > 0).then(|| format!("{} redacted.", text::count(redacted, "credential"))));
     remarks.extend(
         import::lonely_warning(&app.database.connect().await?, tenant, operator.visitor.person.id)
             .await?

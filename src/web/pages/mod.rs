@@ -1,7 +1,9 @@
 //! The pages, one file each, with the handlers of their forms.
 
 pub mod account;
+pub mod agents;
 pub mod deliveries;
+pub mod grants;
 pub mod incidents;
 pub mod library;
 pub mod mutes;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use askama::Template;
-use authority::{TokenId, roster::Change};
+use authority::{TokenId, agents::Budget, roster::Change};
 use axum::{extract::State, response::Html};
 
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
     identity::administer,
     store::{
         people::{self, Person},
-        tokens::{self, Token},
+        tokens::{self, Reach, Token},
     },
     web::{
         Answer, Fields, Path,
@@ -39,7 +39,14 @@ pub async fn issue(State(app): State<App>, administrator: Administrator, form: F
     let mut orders = Orders { notice: Some("Copy it now. It is not shown again.".into()), ..Orders::then("/tokens") };
     let (name, life) =
         (form.required_text("name", administer::MAX_NAME)?, Duration::from_secs(86_400) * form.required("days")?);
-    administer::issue_token(&app, &mut orders, name, form.required("scope")?, form.required("owner")?, life)?;
+    let most = |name| form.optional(name).map(|most| most.unwrap_or(u32::MAX));
+    let services = form.text("services", 2_000)?.split(',').map(str::trim).filter(|service| !service.is_empty());
+    let reach = Reach {
+        scope: form.required("scope")?,
+        services: services.map(String::from).collect(),
+        budget: Budget { calls: most("calls")?, proposals: most("proposals")?, bytes: most("bytes")? },
+    };
+    administer::issue_token(&app, &mut orders, name, reach, form.required("owner")?, life)?;
     administrator.submit(&app, orders).await
 }
 

@@ -71,12 +71,16 @@ impl AttemptView {
         };
         let (proposal, observation) = (past.plan.proposal(), past.observation());
 
-        let approvals = past.steps.iter().filter(|(_, command)| matches!(command, Command::Approve { .. }));
+        let approvals = past.steps.iter().filter_map(|(event, command)| match command {
+            Command::Approve { .. } => Some(name(&event.actor)),
+            Command::UseGrant(used) => Some(format!("{}, by a standing approval", name(&used.event.actor))),
+            _ => None,
+        });
         let terms = proposal.map(|proposal| Terms {
             risk: proposal.risk,
             rationale: said(&first.actor, open(&proposal.rationale)),
             approvers: proposal.approvers,
-            approved_by: approvals.map(|(event, _)| name(&event.actor)).collect(),
+            approved_by: approvals.collect(),
             cites: proposal.memory.as_ref().map(|citation| citation.object.memory),
             own_evidence: proposal.evidence.iter().filter(|id| id.parse::<PassageId>().is_err()).count(),
             evidence: proposal.evidence.iter().filter_map(|id| id.parse().ok()).collect(),

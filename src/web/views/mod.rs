@@ -66,6 +66,10 @@ impl Page {
         self.holds(Role::Operator)
     }
 
+    pub fn is_administrator(&self) -> bool {
+        self.holds(Role::Administrator)
+    }
+
     pub fn is_for(&self, person: &Person) -> bool {
         self.person.as_ref().is_some_and(|visitor| visitor.id == person.id)
     }
@@ -76,7 +80,7 @@ impl Page {
 
     /// Pairs of path and name.
     pub fn navigation(&self) -> Vec<(&'static str, &'static str)> {
-        let administers = self.holds(Role::Administrator);
+        let administers = self.is_administrator();
         let links: &[_] = match self.area {
             _ if self.person.is_none() => &[],
             Area::Review => &[
@@ -87,6 +91,7 @@ impl Page {
             Area::Main => &[
                 ("/incidents", "Incidents", true),
                 ("/memory", "Memory", true),
+                ("/agents", "Agents", true),
                 ("/receipts", "Receipts", true),
                 ("/review", "Review", self.holds(Role::Reviewer)),
                 ("/people", "People", administers),

@@ -25,6 +25,7 @@ use crate::{
 const SIGNATURES_A_TRANSACTION: usize = 200;
 
 pub async fn receive(app: &App, tenant: TenantId, mut signals: Vec<Signal>) -> Result<()> {
+    app.metrics.alerts.inc_by(signals.len() as u64);
     signals.retain(|signal| signal.details().is_none_or(|details| !app.settings.intake.ignores(details)));
     // The sort is stable, so each alert's notices keep their order.
     signals.sort_by(|a, b| a.signature().cmp(&b.signature()));

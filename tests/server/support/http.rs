@@ -98,8 +98,16 @@ impl Caller {
         self.send(self.request(Method::POST, path).form(fields)).await
     }
 
+    /// Whatever any test is answered is also held against the published contract.
     pub async fn call(&self, incident: &str, tool: &str, arguments: Value) -> Reply {
-        self.post(&format!("/api/v1/incidents/{incident}/tools/{tool}"), &arguments).await
+        let reply = self.post(&format!("/api/v1/incidents/{incident}/tools/{tool}"), &arguments).await;
+        let schema = match reply.status {
+            200 => &format!("{tool}.result"),
+            _ if reply.json["state"].is_null() => "Problem",
+            _ => "ToolRefusal",
+        };
+        super::must_fit(schema, &reply.json);
+        reply
     }
 }
 

@@ -11,6 +11,7 @@ use countersign::{
         orders::{Order, Orders},
     },
 };
+use reqwest::Method;
 use serde_json::json;
 
 use super::{Authenticator, Caller, Reply};
@@ -87,6 +88,21 @@ impl Member {
 
     pub async fn command(&self, incident: &str, command: &str, fields: &[(&str, &str)]) -> Reply {
         self.countersign(self.ask(incident, command, fields).await).await
+    }
+
+    pub async fn upload(&self, files: &[(&str, &[u8])]) -> Reply {
+        let part = |(name, bytes): &(&str, &[u8])| {
+            [
+                format!("--x\r\ncontent-disposition: form-data; name=files; filename=\"{name}\"\r\n\r\n").as_bytes(),
+                bytes,
+                b"\r\n",
+            ]
+            .concat()
+        };
+        let body: Vec<u8> = files.iter().flat_map(part).chain(*b"--x--\r\n").collect();
+        let request =
+            self.request(Method::POST, "/memory").header("content-type", "multipart/form-data; boundary=x").body(body);
+        self.countersign(self.send(request).await).await
     }
 
     /// `ruling` is the end of the event's name, such as `certified`.

@@ -1,6 +1,7 @@
 //! A running site, the people who use it, and the outside systems that it talks to.
 
 mod authenticator;
+mod contract;
 mod http;
 mod member;
 mod outside;
@@ -15,12 +16,13 @@ use std::{
 
 pub use authenticator::Authenticator;
 use authority::{Role, TenantId, roster::TokenScope};
+pub use contract::must_fit;
 use countersign::{
     App, catalog,
     identity::administer,
     server::{self, Backend, Server},
     settings::Settings,
-    store::{PrivatePostgres, tenants},
+    store::{PrivatePostgres, tenants, tokens::Reach},
     web,
     workflow::{Principal, cataloguing, orders::Orders},
 };
@@ -182,9 +184,9 @@ pub async fn connect(url: &str) -> tokio_postgres::Client {
     countersign::store::Address::parse(url, None).unwrap().connect().await.unwrap()
 }
 
-pub async fn token(app: &App, owner: &Member, scope: TokenScope) -> Caller {
-    let mut orders = Orders::default();
-    administer::issue_token(app, &mut orders, scope.as_str(), scope, owner.id, 400 * DAY).unwrap();
+pub async fn token(app: &App, owner: &Member, reach: impl Into<Reach>) -> Caller {
+    let (reach, mut orders) = (reach.into(), Orders::default());
+    administer::issue_token(app, &mut orders, reach.scope.as_str(), reach, owner.id, 400 * DAY).unwrap();
     Caller::bearing(app, &orders.carry_out(app, &Principal::console(owner.tenant)).await.unwrap().issued.unwrap().value)
 }
 

@@ -12,7 +12,7 @@ use axum::{
     http::StatusCode,
     routing::post,
 };
-use countersign::clock::Clock;
+use countersign::{clock::Clock, integrations::standard_webhooks, settings::Settings};
 use serde_json::{Value, json};
 
 #[derive(Clone)]
@@ -66,6 +66,16 @@ impl Outside {
 
     pub fn world(&self) -> MutexGuard<'_, World> {
         self.world.lock().unwrap()
+    }
+
+    /// Adds a webhook channel that takes only this occasion.
+    pub fn listen_for(&self, occasion: &str, settings: &mut Settings) {
+        let secret = settings.data_dir.join("webhook.secret");
+        std::fs::write(&secret, standard_webhooks::new_secret()).unwrap();
+        let channel = json!({
+            "to": {"webhook": {"url": format!("{}/notify/only", self.url), "secret": {"file": secret}}}, "events": [occasion],
+        });
+        settings.notify.insert("only".into(), serde_json::from_value(channel).unwrap());
     }
 
     pub fn actions(&self) -> usize {

@@ -7,7 +7,7 @@ use authority::{
 use countersign::{receipts::keys, store::incidents};
 use serde_json::{Value, json};
 
-use super::{Reply, Site, until};
+use super::{Reply, Site, must_fit, until};
 
 /// An alert's labels.
 pub fn alert(service: &str, name: &str) -> Value {
@@ -119,12 +119,57 @@ impl Site {
         (id, memory)
     }
 
+    /// Gives the memory, which waits for review.
+    pub async fn import(&self, name: &str, text: &str) -> String {
+        self.operator.upload(&[(name, text.as_bytes())]).await.ok();
+        let sql = "select id from memories where document ->> 'name' = $1";
+        self.sql().await.query_one(sql, &[&name]).await.unwrap().get(0)
+    }
+
+    /// The id of the token that `agent` bears.
+    pub async fn agent_token(&self) -> String {
+        let sql = "select id from tokens where tenant = $1 and hash = $2";
+        let hash = countersign::random::hash(self.agent.token.as_ref().unwrap());
+        self.sql().await.query_one(sql, &[&self.tenant, &hash]).await.unwrap().get(0)
+    }
+
+    /// Asks for three uses of throttle on checkout, from 8 to 16, except where `changes` says otherwise.
+    pub async fn ask_for_grant(&self, changes: &[(&str, &str)]) -> Reply {
+        let token = self.agent_token().await;
+        let usual = [
+            ("token", token.as_str()),
+            ("action", "throttle"),
+            ("target", "checkout"),
+            ("min.limit", "8"),
+            ("max.limit", "16"),
+            ("uses", "3"),
+            ("days", "7"),
+        ];
+        let unchanged = usual.into_iter().filter(|(name, _)| changes.iter().all(|(changed, _)| changed != name));
+        self.operator.post_form("/grants", &unchanged.chain(changes.iter().copied()).collect::<Vec<_>>()).await
+    }
+
+    /// Signs it, and gives its id.
+    pub async fn grant(&self, changes: &[(&str, &str)]) -> String {
+        self.operator.countersign(self.ask_for_grant(changes).await).await.ok();
+        self.operator.get("/grants").await.attribute(r#"<li id=""#)
+    }
+
     pub async fn bundle(&self, id: &str) -> Bundle {
         let path = format!("/api/v1/incidents/{id}/receipt.zip");
         let zip =
             until("the receipt", async || Some(self.operator.get(&path).await).filter(|reply| reply.status != 202))
                 .await;
-        Bundle::from_zip(&zip.bytes).unwrap_or_else(|_| panic!("{}", zip.text()))
+        let bundle = Bundle::from_zip(&zip.bytes).unwrap_or_else(|_| panic!("{}", zip.text()));
+        for (path, bytes) in &bundle.files {
+            let schema = match path.split_once(['/', '.']) {
+                Some(("events", _)) => "Event",
+                Some(("evidence", _)) => "Command",
+                _ => continue,
+            };
+            serde_json::Deserializer::from_slice(bytes).into_iter().for_each(|json| must_fit(schema, &json.unwrap()));
+        }
+        bundle
     }
 
     /// Verified as strictly as can be: with every passkey required and pinned.

@@ -28,7 +28,7 @@ use crate::{
         extract::KIB,
         guards::{Operator, Visitor},
     },
-    workflow::offer,
+    workflow::offering,
 };
 
 /// How long a lost wake-up can go unnoticed.
@@ -85,10 +85,11 @@ impl Watcher {
 
     /// The visitor is checked anew each time, so someone who is disabled loses the stream at once.
     async fn look(&self) -> Result<(String, Capabilities)> {
-        let person = self.visitor.again(&self.app).await?.person;
+        let visitor = self.visitor.again(&self.app).await?;
+        let (person, agent) = (&visitor.person, visitor.agent());
         let (db, now) = (self.app.database.connect().await?, self.app.clock.now());
         let stamp = incidents::stamp(&db, person.tenant, self.id, now).await?;
-        let mut offer = offer(&db, &incidents::get(&db, person.tenant, self.id).await?, now).await?;
+        let mut offer = offering::offer(&self.app, &db, &agent.incident(&db, self.id).await?, &agent).await?;
         // Only an operator's browser can host an agent.
         offer.available_tools.retain(|_| person.holds(Role::Operator));
         Ok((stamp, offer))

@@ -24,6 +24,7 @@ use crate::{
         memories, people,
         receipts::{self, Receipt},
         signatures,
+        spending::{self, Stopped},
     },
     text, tools,
     web::{
@@ -34,7 +35,7 @@ use crate::{
             words::{self, Worded},
         },
     },
-    workflow::{FLAPPING_AT, History, offer},
+    workflow::{FLAPPING_AT, History, offering},
 };
 
 const ALERTS_SHOWN: usize = 200;
@@ -52,6 +53,8 @@ struct Room<'a> {
     record: &'a Record,
     service: Service,
     offer: Capabilities,
+    /// Agents whose budget is spent.
+    stopped: Vec<Stopped>,
     /// Newest first. While an attempt is under way, it is the first.
     attempts: Vec<AttemptView>,
     candidates: Vec<Candidate>,
@@ -99,7 +102,8 @@ pub async fn show(
         page: Page::new(&app, &visitor, "/incidents", &format!("{} · {}", record.incident.state.label(), record.title)),
         record: &record,
         service: catalog.service(&record.signature.service),
-        offer: offer(&db, &record, now).await?,
+        offer: offering::offer(&app, &db, &record, &visitor.agent()).await?,
+        stopped: spending::stopped(&db, tenant, id).await?,
         attempts: history.attempts().iter().rev().map(|past| AttemptView::of(&history, past)).collect(),
         candidates: if record.incident.settled { Vec::new() } else { memory::candidates(&app, &db, &record).await? },
         actions: catalog.offers(&signatures),

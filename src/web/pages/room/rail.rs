@@ -22,6 +22,7 @@ pub fn entries(history: &History, activity: Vec<Activity>) -> Vec<Entry> {
             Some(Assurance::Passkey) => " · signed with a passkey",
             Some(Assurance::Session) => " · from their browser",
             Some(Assurance::Console) => " · from the command line",
+            Some(Assurance::Grant) => " · under a standing approval",
             None => "",
         };
         Entry {

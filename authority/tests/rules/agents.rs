@@ -1,0 +1,105 @@
+//! Scopes, budgets and objectives.
+
+use authority::{
+    agents::{AgentPolicy, Budget, Measure, Tally},
+    roster::{Change, Suspension, TokenScope},
+    *,
+};
+
+use crate::history::*;
+
+#[test]
+fn each_scope_keeps_only_the_writing_tools_of_its_job() {
+    let writing = |scope: &TokenScope| {
+        let tools = scope.tools().iter().filter(|tool| !tool.only_reads());
+        (scope.is_agents(), tools.map(Tool::to_string).collect::<Vec<_>>().join(" "))
+    };
+    let expected = [
+        (true, "record_triage"),
+        (true, "add_excerpt record_hypothesis"),
+        (true, "propose_mitigation record_postcheck_assessment"),
+        (true, "draft_update"),
+        (false, ""),
+        (false, ""),
+    ];
+    let found: Vec<_> = TokenScope::ALL[1..].iter().map(writing).collect();
+    assert_eq!(found, expected.map(|(is_agents, tools)| (is_agents, tools.to_owned())));
+}
+
+#[test]
+fn a_token_narrows_a_budget_and_never_widens_it() {
+    let budget = Budget { calls: 5, proposals: 2, bytes: 100 };
+    assert_eq!(budget.narrowed_by(Budget::BOUNDLESS), budget);
+    assert_eq!(
+        budget.narrowed_by(Budget { calls: 9, proposals: 1, bytes: 50 }),
+        Budget { calls: 5, proposals: 1, bytes: 50 }
+    );
+}
+
+#[test]
+fn reaching_any_part_of_a_budget_leaves_only_the_reading_tools() {
+    let (budget, nearly) =
+        (Budget { calls: 5, proposals: 2, bytes: 100 }, Budget { calls: 4, proposals: 1, bytes: 99 });
+    assert_eq!(budget.exhausted_by(nearly), None);
+    let spent = [(1, 0, 0), (0, 1, 0), (0, 0, 1)]
+        .map(|(calls, proposals, bytes)| nearly.plus(Budget { calls, proposals, bytes }));
+    let named = spent.map(|spent| budget.exhausted_by(spent).unwrap().split(' ').nth(3).unwrap());
+    assert_eq!(named, ["calls", "proposals", "bytes"]);
+
+    let offer = capabilities(&History::opened().incident, false).only_reading("Spent.");
+    assert_eq!(offer.available_tools, [Tool::Inspect, Tool::Search, Tool::Telemetry, Tool::Changes]);
+    assert_eq!(offer.why_withheld(Tool::Propose), Some("Spent."));
+}
+
+#[test]
+fn fixes_must_reach_their_objective_and_reversals_stay_under_theirs() {
+    let is_met = |measure, count, of| AgentPolicy::default().is_met(measure, Tally { count, of });
+    assert_eq!([is_met(Measure::Fixes, 4, 5), is_met(Measure::Fixes, 799, 1_000)], [Some(true), Some(false)]);
+    assert_eq!([is_met(Measure::Reversals, 99, 1_000), is_met(Measure::Reversals, 1, 10)], [Some(true), Some(false)]);
+    assert_eq!([is_met(Measure::Fixes, 0, 0), is_met(Measure::Rejections, 1, 1)], [None, None]);
+}
+
+fn answer(role: Role, command: Change) -> &'static str {
+    let mut history = History::opened();
+    let Request { actor, assurance, at, .. } = history.request(role, OPERATOR, Command::Claim);
+    let request = Request { actor, assurance, signature: None, epoch: None, command, at };
+    roster::decide(history.incident.tenant, &Head::default(), &request, None).map_or_else(|no| no.code(), |_| "OK")
+}
+
+#[test]
+fn no_agent_changes_a_policy_a_budget_or_a_grant() {
+    let mut history = History::opened();
+    let (grant, incident) = (history.grant_use(|_| {}).object.grant, history.incident.id);
+    let allowed = |change: Change| {
+        let roles = Role::ALL.iter().filter(|role| answer(**role, change.clone()) == "OK");
+        roles.map(Role::to_string).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(allowed(Change::AgentPolicySet(AgentPolicy::default())), "administrator");
+    assert_eq!(allowed(Change::BudgetRenewed { incident, agent: AgentId::Token(grant.token) }), "operator");
+    assert_eq!(
+        allowed(Change::GrantSuspended { grant: grant.id, incident, because: Suspension::FixRate }),
+        "application"
+    );
+    assert_eq!(allowed(Change::GrantRevoked { grant: grant.id }), "operator administrator");
+    assert_eq!(allowed(Change::GrantSigned(grant)), "operator");
+}
+
+#[test]
+fn a_policy_needs_some_budget_and_objectives_in_percent() {
+    let set = |calls, percent| {
+        let (budget, objectives) = (Budget { calls, ..Budget::BOUNDLESS }, [(Measure::Fixes, percent)].into());
+        answer(Role::Administrator, Change::AgentPolicySet(AgentPolicy { budget, objectives }))
+    };
+    assert_eq!([set(1, 100), set(0, 100), set(1, 101)], ["OK", "ILLEGAL_TRANSITION", "ILLEGAL_TRANSITION"]);
+}
+
+#[test]
+fn an_agent_is_known_by_its_token_or_else_by_its_host() {
+    let steps = History::opened().then(&[Kind::Propose, Kind::Approve]).steps;
+    let (by_token, operator) = (&steps[1].0.actor, &steps[2].0.actor);
+    let in_browser = Actor { token: None, ..by_token.clone() };
+    let written = [by_token, &in_browser].map(|actor| actor.agent().unwrap().to_string());
+    assert_eq!(written, ["tok_70707070707070707070", "per_01010101010101010101"]);
+    assert_eq!(written.map(|text| text.parse().ok()), [by_token.agent(), in_browser.agent()]);
+    assert_eq!(operator.agent(), None);
+}

@@ -1,0 +1,43 @@
+//! How Countersign itself is watched: metrics, logs and traces. They carry ids and codes, and never an
+//! incident's text.
+
+mod metrics;
+mod output;
+
+use std::time::Duration;
+
+use authority::{Channel, Event, IncidentId};
+pub use metrics::{Counts, Metrics};
+pub use output::Output;
+use tracing::{Span, field::Empty};
+
+use crate::App;
+
+/// Only spans with this target are exported, so no other part's fields can leave by that way.
+const TARGET: &str = module_path!();
+
+pub fn tool_call(tool: &'static str, channel: Channel, incident: IncidentId) -> Span {
+    tracing::info_span!(target: TARGET, "tool_call", tool, %channel, %incident, code = Empty)
+}
+
+/// `code` is a refusal's, or `OK`.
+pub fn tool_called(app: &App, span: &Span, tool: &'static str, channel: Channel, code: &str, took: Duration) {
+    span.record("code", code);
+    span.in_scope(|| tracing::debug!(target: TARGET, code, seconds = took.as_secs_f64(), "tool called"));
+    app.metrics.tool_calls.add([tool, channel.as_str(), code], 1);
+    app.metrics.time_tool_call(tool, took);
+}
+
+/// Begins a transition's span. Call what it gives once the event has been committed; a trial never does.
+pub fn transition(app: &App, event: &Event) -> impl FnOnce() + Send + use<> {
+    let [from, to] = [&event.before, &event.after].map(|side| side.as_ref().map(|standing| standing.state.as_str()));
+    let (app, kind, role) = (app.clone(), event.kind.clone(), event.actor.role);
+    let span = tracing::info_span!(
+        target: TARGET, "transition", incident = event.chain, seq = event.seq, event = kind, %role, from, to, committed = Empty
+    );
+    move || {
+        span.record("committed", true);
+        span.in_scope(|| tracing::debug!(target: TARGET, "event committed"));
+        app.metrics.events.add([&kind], 1);
+    }
+}

@@ -1,0 +1,73 @@
+//! Agents: how good each one is, what it may spend, and how to connect one.
+
+use askama::Template;
+use authority::{
+    AgentId, IncidentId,
+    agents::{AgentPolicy, Budget, Measure},
+    roster::Change,
+};
+use axum::{extract::State, response::Html};
+
+use crate::{
+    App, Result,
+    store::spending,
+    web::{
+        Answer, Fields, Path,
+        guards::{Administrator, Operator, Visitor},
+        views::{Page, render},
+    },
+    workflow::{
+        orders::{Order, Orders},
+        scoring::{self, Scorecard},
+    },
+};
+
+#[derive(Template)]
+#[template(path = "agents/scorecards.html")]
+struct Scorecards {
+    page: Page,
+    cards: Vec<Scorecard>,
+    policy: AgentPolicy,
+}
+
+#[derive(Template)]
+#[template(path = "agents/connect.html")]
+struct Connect<'a> {
+    page: Page,
+    origin: &'a str,
+}
+
+pub async fn list(State(app): State<App>, visitor: Visitor) -> Result<Html<String>> {
+    let (db, tenant) = (app.database.connect().await?, visitor.person.tenant);
+    let (cards, policy) = (scoring::scorecards(&app, &db, tenant).await?, spending::policy(&db, tenant).await?);
+    render(&Scorecards { page: Page::new(&app, &visitor, "/agents", "Agents"), cards, policy })
+}
+
+pub async fn connect(State(app): State<App>, visitor: Visitor) -> Result<Html<String>> {
+    render(&Connect { page: Page::new(&app, &visitor, "/agents", "Connect an agent"), origin: &app.origin })
+}
+
+/// An objective that is left blank is dropped.
+pub async fn set_policy(State(app): State<App>, administrator: Administrator, form: Fields) -> Result<Answer> {
+    let budget = Budget {
+        calls: form.required("calls")?,
+        proposals: form.required("proposals")?,
+        bytes: form.required("bytes")?,
+    };
+    let objective =
+        |measure: &Measure| Some(form.optional(measure.as_str()).transpose()?.map(|percent| (*measure, percent)));
+    let objectives = Measure::ALL.iter().filter_map(objective).collect::<Result<_>>()?;
+    let orders = Orders { notice: Some("Saved.".into()), ..Orders::then("/agents") };
+    administrator
+        .submit(&app, orders.with(Order::Tenant(Change::AgentPolicySet(AgentPolicy { budget, objectives }))))
+        .await
+}
+
+pub async fn renew_budget(
+    State(app): State<App>,
+    operator: Operator,
+    Path((incident, agent)): Path<(IncidentId, AgentId)>,
+) -> Result<Answer> {
+    let orders = Orders::then(format!("/incidents/{incident}"));
+    operator.submit(&app, orders.with(Order::Tenant(Change::BudgetRenewed { incident, agent }))).await
+}

@@ -1,0 +1,148 @@
+//! Standing approvals: signing one, and restoring or revoking it.
+
+use askama::Template;
+use authority::{
+    GrantId, Role, Tool,
+    grant::{Bound, Grant},
+    roster::{Change, Suspension},
+};
+use axum::{extract::State, response::Html};
+
+use crate::{
+    App, Code, Result,
+    catalog::{Action, Catalog, Parameter},
+    store::{
+        Db,
+        grants::{self, Record},
+        ledger, people,
+        tokens::{self, Token},
+    },
+    web::{
+        Answer, Fields, Path,
+        guards::{Operator, Visitor},
+        views::{Page, render, words::Worded},
+    },
+    workflow::{
+        granting::{self, Draft},
+        orders::{Order, Orders},
+    },
+};
+
+#[derive(Template)]
+#[template(path = "agents/grants.html")]
+struct Grants<'a> {
+    page: Page,
+    rows: Vec<Row>,
+    /// Those that may propose.
+    tokens: Vec<Token>,
+    /// Those that a grant can cover.
+    actions: Vec<(&'a String, &'a Action)>,
+}
+
+struct Row {
+    grant: Record,
+    token: String,
+    signer: String,
+    standing: Standing,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Active,
+    InUse,
+    Suspended,
+    Ended(&'static str),
+}
+
+impl Worded for Standing {
+    fn words(&self) -> (&'static str, &'static str) {
+        match self {
+            Self::Active => ("good", "Active"),
+            Self::InUse => ("busy", "In use"),
+            Self::Suspended => ("bad solid", "Suspended"),
+            Self::Ended(how) => ("plain", how),
+        }
+    }
+}
+
+pub async fn list(State(app): State<App>, visitor: Visitor) -> Result<Html<String>> {
+    let (db, tenant, now) = (app.database.connect().await?, visitor.person.tenant, app.clock.now());
+    let (catalog, mut tokens, mut rows) =
+        (app.catalog(&db, tenant).await?, tokens::all(&db, tenant).await?, Vec::new());
+    for grant in grants::all(&db, tenant).await? {
+        let token = tokens::get(&db, tenant, grant.terms.token).await?;
+        let (standing, signer) =
+            (standing(&app, &db, &catalog, &grant, &token).await?, people::get(&db, tenant, grant.signer).await?);
+        rows.push(Row { grant, token: token.name, signer: signer.name, standing });
+    }
+    tokens.retain(|token| token.fault(now).is_none() && token.reach.scope.tools().contains(&Tool::Propose));
+    let actions = catalog.actions.iter().filter(|(_, action)| granting::obstacle(action).is_none()).collect();
+    render(&Grants { page: Page::new(&app, &visitor, "/agents", "Standing approvals"), rows, tokens, actions })
+}
+
+async fn standing(app: &App, db: &Db, catalog: &Catalog, grant: &Record, token: &Token) -> Result<Standing> {
+    let (terms, now) = (&grant.terms, app.clock.now());
+    let (signing, _): (_, Change) = ledger::get(db, token.tenant, None, grant.signed_in).await?.parse()?;
+    Ok(match grant {
+        Record { revoked: true, .. } => Standing::Ended("Revoked"),
+        Record { in_use_on: Some(_), .. } => Standing::InUse,
+        _ if grant.used.cast_unsigned() >= terms.uses => Standing::Ended("Used up"),
+        _ if terms.expires_at <= now => Standing::Ended("Expired"),
+        _ if token.fault(now).is_some() => Standing::Ended("Its token has ended"),
+        _ if !granting::is_current(terms, catalog) => Standing::Ended("Its action has changed"),
+        Record { suspended_because: Some(_), .. } => Standing::Suspended,
+        _ if !granting::still_stands(app, db, grant, &signing).await? => {
+            Standing::Ended("Its signature no longer counts")
+        }
+        _ => Standing::Active,
+    })
+}
+
+pub async fn sign(State(app): State<App>, operator: Operator, form: Fields) -> Result<Answer> {
+    let (db, tenant, action) = (app.database.connect().await?, operator.who.tenant, form.required::<String>("action")?);
+    let catalog = app.catalog(&db, tenant).await?;
+    let bound = |(name, kind): (&String, &Parameter)| {
+        let bound = match kind {
+            Parameter::Integer { .. } => Bound::Range {
+                min: form.required(&format!("min.{name}"))?,
+                max: form.required(&format!("max.{name}"))?,
+            },
+            _ => Bound::OneOf { values: form.all(&format!("values.{name}")).map(|value| kind.read(value)).collect() },
+        };
+        Ok((name.clone(), bound))
+    };
+    let draft = Draft {
+        params: catalog
+            .actions
+            .get(&action)
+            .iter()
+            .flat_map(|action| &action.params)
+            .map(bound)
+            .collect::<Result<_>>()?,
+        token: form.required("token")?,
+        target: form.required("target")?,
+        uses: form.required("uses")?,
+        days: form.required("days")?,
+        action,
+    };
+    let grant = granting::draw_up(&app, &db, tenant, draft).await?;
+    drop(db);
+    operator.submit(&app, order(Change::GrantSigned(grant))).await
+}
+
+/// Whoever restores it signs the same terms, and is its approver from then on.
+pub async fn restore(State(app): State<App>, operator: Operator, Path(id): Path<GrantId>) -> Result<Answer> {
+    let Record { terms, suspended_because, .. } =
+        grants::get(&app.database.connect().await?, operator.who.tenant, id).await?;
+    Code::Conflict.unless(suspended_because.is_some(), "That grant is not suspended.")?;
+    operator.submit(&app, order(Change::GrantSigned(Grant { revision: terms.revision + 1, ..terms }))).await
+}
+
+pub async fn revoke(State(app): State<App>, visitor: Visitor, Path(grant): Path<GrantId>) -> Result<Answer> {
+    let who = visitor.acting_as(Role::Administrator).or_else(|_| visitor.acting_as(Role::Operator))?;
+    order(Change::GrantRevoked { grant }).submit(&app, &who).await.map(Answer)
+}
+
+fn order(change: Change) -> Orders {
+    Orders::then("/grants").with(Order::Tenant(change))
+}

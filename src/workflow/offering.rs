@@ -1,0 +1,62 @@
+//! The tools on offer to one agent: what the incident's state allows, within its scope and its budget.
+//! Pages and MCP clients are shown this, and every call is checked against it.
+
+use std::collections::BTreeSet;
+
+use authority::{Capabilities, Incident, IncidentId, Tool, agents::Budget, capabilities};
+
+use super::{Case, Principal, announce};
+use crate::{
+    App, Result, memory,
+    notice::Occasion,
+    store::{
+        Db, Topic,
+        incidents::{self, Record},
+        spending::{self, Stopped},
+    },
+};
+
+/// `spent` says why its budget allows no more writing, if so.
+pub fn within_reach(
+    incident: &Incident,
+    recallable: bool,
+    agent: &Principal,
+    spent: Option<&'static str>,
+) -> Capabilities {
+    let offer = capabilities(incident, recallable).limited_to(agent.reach.scope.tools());
+    match spent {
+        Some(reason) => offer.only_reading(reason),
+        None => offer,
+    }
+}
+
+pub async fn offer(app: &App, db: &Db, record: &Record, agent: &Principal) -> Result<Capabilities> {
+    let tab = spending::tab(db, agent.tenant, record.id(), agent.agent_id()).await?;
+    let recallable = memory::recall(db, record, app.clock.now()).await?.is_some();
+    Ok(within_reach(&record.incident, recallable, agent, agent.overspent(tab.policy.budget, tab.spent.into())))
+}
+
+/// What at least one incident that it can see offers. It goes by the newest few in each state.
+pub async fn offered_anywhere(app: &App, db: &Db, agent: &Principal) -> Result<BTreeSet<Tool>> {
+    let (budget, mut tools): (Budget, _) = (spending::policy(db, agent.tenant).await?.budget, BTreeSet::new());
+    for sampled in incidents::sample(db, agent.tenant, agent.agent_id(), &agent.reach.services).await? {
+        let is_worth_asking = sampled.has_certified_memory && !tools.contains(&Tool::Recall);
+        let recallable = is_worth_asking && memory::recall(db, &sampled.record, app.clock.now()).await?.is_some();
+        let spent = agent.overspent(budget, sampled.spent.into());
+        tools.extend(within_reach(&sampled.record.incident, recallable, agent, spent).available_tools);
+    }
+    Ok(tools)
+}
+
+/// Tells the operators, once, that this agent's budget is spent.
+pub async fn report_spent(app: &App, agent: &Principal, id: IncidentId, reason: &str) -> Result<()> {
+    let tx = app.database.begin().await?;
+    let case = Case::lock(app, &tx, agent.tenant, id).await?;
+    let stopped = Stopped { agent: agent.agent_id(), who: agent.to_string(), stopped_because: reason.into() };
+    if spending::stop(&tx, agent.tenant, id, &stopped).await? {
+        tx.touch(Topic::Incident(id));
+        tx.touch(Topic::Offers(agent.tenant));
+        announce(&case, Occasion::BudgetSpent).await?;
+    }
+    tx.commit().await
+}

@@ -1,0 +1,90 @@
+//! The output guard. The credentials here are made up, and put together so that no scanner takes them for real.
+
+use countersign::redaction::{Guard, Settings};
+use serde_json::json;
+
+use crate::support::{Site, alert, firing};
+
+const AWS: &str = concat!("AKIA", "QQQQ7777WWWW2222");
+const GITHUB: &str = concat!("ghp", "_0123456789abcdefghijklmnopqrstuvwxyzAB");
+
+fn guard(toml: &str) -> anyhow::Result<Guard> {
+    Guard::new(&toml::from_str::<Settings>(toml)?)
+}
+
+#[test]
+fn credentials_become_labelled_holes() {
+    let key = concat!("-----BEGIN PRIVATE", " KEY-----\nMC4CAQAwBQYDK2VwBCIEIA\n-----END PRIVATE KEY-----");
+    for (text, expected) in [
+        (format!("für {AWS}, {GITHUB}."), "für [redacted:aws_access_key], [redacted:github_token]."),
+        ("postgres://app:s3cret@db:5432/x".into(), "postgres://[redacted:url_credentials]@db:5432/x"),
+        ("DB_PASSWORD=hunter2 failed".into(), "DB_PASSWORD=[redacted:named_secret] failed"),
+        (r#"{"api_key": "abcdefgh"}"#.into(), r#"{"api_key": "[redacted:named_secret]"}"#),
+        (format!("Authorization: Bearer {GITHUB}"), "Authorization: Bearer [redacted:github_token]"),
+        (format!("cs_agent_{}", "a".repeat(43)), "[redacted:countersign_secret]"),
+        (format!("a\n{key}\nb"), "a\n[redacted:private_key]\nb"),
+    ] {
+        let guard = guard("").unwrap();
+        assert_eq!(guard.clean(&text).0, expected);
+        assert_eq!(guard.clean(expected).1, 0, "a hole is left alone");
+    }
+}
+
+#[test]
+fn what_an_incident_needs_is_left_alone() {
+    for text in [
+        "10.0.0.7:5432 refused ops@example.com at https://db.example.com:8443/a@b",
+        "password: authentication failed for commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "export API_KEY=$KEY, or password=<yours>; the bearer of bad news",
+        "task-runner-7d9f8c6b5-x2x9z in risk-scoring-service-production-eu-west-1",
+    ] {
+        assert_eq!(guard("").unwrap().clean(text), (text.into(), 0));
+    }
+}
+
+#[test]
+fn a_team_adds_a_pattern_or_switches_one_off_and_a_mistake_is_named() {
+    let own = guard("off = ['aws_access_key']\npatterns.badge = 'badge (\\d{6})'").unwrap();
+    assert_eq!(own.clean(&format!("{AWS} badge 123456")).0, format!("{AWS} badge [redacted:badge]"));
+    for (toml, fault) in [
+        ("off = ['aws']", "none of: aws_access_key"),
+        ("patterns.x = '('", "redaction.patterns.x"),
+        ("patterns.x = 'a*'", "matches empty text"),
+        ("patterns.'a b' = 'a'", "letters, digits or _"),
+    ] {
+        assert!(guard(toml).err().unwrap().to_string().contains(fault), "{toml}");
+    }
+}
+
+#[tokio::test]
+async fn no_credential_from_an_alert_an_import_or_an_agent_is_stored_and_each_is_counted() {
+    let site = Site::start().await;
+    let mut leaky = firing(&alert("checkout", "HighLatency"), &site.now());
+    (leaky["labels"]["password"], leaky["annotations"]["summary"]) =
+        (json!("hunter2"), json!(format!("Key {AWS} is slow")));
+    site.send(&[leaky]).await;
+    let id = site.incidents("checkout").await[0]["id"].as_str().unwrap().to_owned();
+    let event = json!({"routing_key": site.intake.token, "event_action": "trigger", "payload": {"summary": AWS, "source": "a"}});
+    site.intake.post("/v2/enqueue", &event).await.ok();
+    site.import("runbook.md", &format!("# Rotate\n\nUse {GITHUB}.")).await;
+    site.agent.call(&id, "add_excerpt", json!({"origin": "log", "text": GITHUB})).await.ok();
+    site.agent.call(&id, AWS, json!({})).await;
+    site.propose(&id, json!({"rationale": format!("It uses {AWS}.")})).await.ok();
+
+    assert_eq!(site.inspect(&id).await["untrusted"]["title"], "Key [redacted:aws_access_key] is slow");
+    let sql = site.sql().await;
+    for table in
+        sql.query("select tablename::text from pg_tables where schemaname = current_schema()", &[]).await.unwrap()
+    {
+        let table: &str = table.get(0);
+        let rows: String =
+            sql.query_one(&format!("select coalesce(json_agg(t)::text, '') from {table} t"), &[]).await.unwrap().get(0);
+        for secret in [AWS, GITHUB, "hunter2"] {
+            assert!(!rows.contains(secret) && !rows.contains(&hex::encode(secret)), "{table} holds {secret}");
+        }
+    }
+    let metrics = site.agent.get("/metrics").await.text();
+    for counted in [r#""aws_access_key"} 4"#, r#""github_token"} 2"#, r#""named_secret"} 1"#] {
+        assert!(metrics.contains(&format!("countersign_redactions_total{{pattern={counted}\n")), "{metrics}");
+    }
+}

@@ -174,6 +174,8 @@ const SCENARIOS = [
       await sees(READING);
       await command("approve", { digest: proposed.proposal.digest });
       await sees(ASSESSING);
+      // The summary counts firing alerts, and the alert resolves in its own time.
+      await room.incident("CheckoutLatencyHigh", (found) => found.id === room.incident_id && found.firing_alerts === 0);
       const { epoch, observation, verdict } = await call("inspect_incident");
       assert.deepEqual([epoch, verdict], [5, "recovered"]);
       const assessment = { epoch, observation_id: observation.id, classification: verdict, rationale: "As measured." };

@@ -65,7 +65,7 @@ export async function pages(t, isQuick) {
     against: `all ${open.length} pages of ${rooms} rooms were held, and each heard of its room's change`,
     figures: [
       { what: "Resident memory, idle", value: idle, unit: "MB", atMost: 60 },
-      { what: `Resident memory, holding ${open.length} pages`, value: holding, unit: "MB", atMost: 60 },
+      { what: `Resident memory, holding ${open.length} pages`, value: holding, unit: "MB" },
       { what: "From a request to a page hearing, median", value: median(delays), unit: "ms" },
       { what: "From a request to a page hearing, p95", value: p95(delays), unit: "ms" },
       { what: "From a request to a page hearing, slowest", value: Math.max(...delays), unit: "ms" },

@@ -85,12 +85,32 @@ test("the demo's pages", async (t) => {
     library: "/memory",
     search: "/memory?q=checkout+latency+is+high",
     receipts: "/receipts",
+    agents: "/agents",
+    connect: "/agents/connect",
+    "grants-empty": "/grants",
+    timeline: `/incidents/${demo.incident_id}/timeline`,
     "not-found": "/nowhere",
   };
   for (const [name, path] of Object.entries(paths)) {
     await page.goto(demo.url + path);
     await examine(t, page, name);
   }
+
+  await page.goto(`${demo.url}/grants`);
+  const form = await unfold(page, "grant-reduce_concurrency");
+  await form.getByLabel("Lowest limit").fill("8");
+  await form.getByLabel("Highest limit").fill("16");
+  await press(form, "Sign the grant");
+  await button(page, "Revoke").waitFor();
+  await examine(t, page, "grants");
+
+  await demo.cli("agents", "policy", "--calls", "1");
+  await page.goto(`${demo.url}/incidents`);
+  await press(page, "Make the fault recur");
+  await shows(page, "INVESTIGATING");
+  await demo.agent.call(page.url().split("/").at(-1), "inspect_incident");
+  await button(page, "Renew its budget").waitFor();
+  await examine(t, page, "room-budget-spent");
 
   await page.goto(`${demo.url}/receipts`);
   await page.goto(pathToFileURL(await download(t, page, "offline verifier")).href);

@@ -115,8 +115,10 @@ create table incidents (
     foreign key (tenant, merged_into) references incidents,
     foreign key (tenant, claimed_by) references people
 ) with (fillfactor = 70);
-create index on incidents (tenant, position);
-create index on incidents (tenant, service, position);
+-- The condition always holds. It keeps the checks of foreign keys off these two: until the table has
+-- been analysed, Postgres would as soon scan a whole tenant in them as use the primary key.
+create index on incidents (tenant, position) where position > 0;
+create index on incidents (tenant, service, position) where position > 0;
 create index on incidents (tenant, position) where state not in ('REVIEWED', 'CLOSED');
 
 -- An incident has its own signature, and those of the incidents merged into it.
@@ -345,6 +347,7 @@ create table memories (
     check ((incident is null) = (lesson is null) and (lesson is null) <> (document is null))
 );
 create index on memories (tenant, service, known_at);
+create index on memories (tenant, service, alert) where state = 'CERTIFIED';
 create index on memories (tenant, changed);
 create index on memories (tenant, reuses);
 create index on memories (tenant, (document ->> 'name'));

@@ -77,6 +77,7 @@ need_monitoring() {
   has prometheus || install prometheus prometheus
   has prometheus-alertmanager || has alertmanager || install prometheus-alertmanager alertmanager
   has openssl || install openssl openssl
+  has pgbouncer || [ -x /usr/sbin/pgbouncer ] || install pgbouncer pgbouncer
 }
 
 # The identity provider, the S3 server and the KMS emulator: one environment for each file in e2e/python.
@@ -118,6 +119,7 @@ need_cargo_deny() {
 
 need_infra_tools() {
   has openssl || install openssl openssl
+  has pgbouncer || [ -x /usr/sbin/pgbouncer ] || install pgbouncer pgbouncer
   has curl || install "curl ca-certificates" curl
   has systemd-analyze || install systemd ""
   need_conda infra actionlint docker-compose etcd kubernetes-client kubernetes-helm kubernetes-server shellcheck

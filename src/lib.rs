@@ -5,6 +5,7 @@
 
 pub mod alert;
 pub mod app;
+pub mod backup;
 pub mod catalog;
 pub mod cli;
 pub mod clock;

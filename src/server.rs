@@ -22,7 +22,7 @@ use crate::{
 /// How long requests and jobs get to finish. An action that is cut off becomes `EXECUTION_UNKNOWN`.
 const GRACE: Duration = Duration::from_secs(25);
 const LAST_ORIGIN: &str = "origin";
-const PRIVATE_DATABASE: &str = "countersign";
+pub const PRIVATE_DATABASE: &str = "countersign";
 
 /// A migrated database, and the Postgres that runs it if that is ours.
 pub struct Backend {

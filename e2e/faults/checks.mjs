@@ -141,6 +141,8 @@ export const CHECKS = {
   "every acknowledged write is stored, once": writesAreStored,
   "no action ran twice or unapproved": actionsRanOnce,
   "no incident or job is stuck": nothingIsStuck,
+  "every stored chain rechecks": ({ auditLedger: { status, stdout, stderr } }) =>
+    ({ about: "audit ledger", problems: status === 0 ? [] : [stdout + stderr] }),
   "every receipt verifies": receiptsVerify,
   "every receipt is in the archive": receiptsAreArchived,
   "every owed notice arrived": noticesArrived,

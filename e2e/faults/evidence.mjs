@@ -48,6 +48,7 @@ export async function gather({ postgres, cli, tryCli }, { target, notifier, arch
     trust,
     receipts: await exported("full"),
     redacted: await exported("redacted", "--redacted"),
+    auditLedger: await tryCli("audit", "ledger"),
     auditVerify: () => tryCli("audit", "verify", join(folder, "full"), "--trust", trustFile),
     runs: target.runs,
     notices: [...notifier.notices.values()],

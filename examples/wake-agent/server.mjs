@@ -17,7 +17,7 @@ const MAX_REMEMBERED = 10_000;
 const [command, ...args] = argv.slice(2);
 // The agent reads text from outside, so it is not given the secret.
 const { AGENT_WEBHOOK_SECRET: secret = "", ...inherited } = env;
-const { AGENT_WEBHOOK_PORT: port = "8760", COUNTERSIGN_URL: site = "http://localhost:8750" } = env;
+const { AGENT_WEBHOOK_PORT: port = "8761", COUNTERSIGN_URL: site = "http://localhost:8750" } = env;
 if (!command || !/^whsec_[A-Za-z0-9+/]{16,}=*$/.test(secret)) {
   console.error("Usage: AGENT_WEBHOOK_SECRET=whsec_BASE64 node server.mjs COMMAND [ARGUMENT...]");
   exit(2);

@@ -22,6 +22,7 @@ use crate::{
 #[derive(Subcommand)]
 pub enum Agents {
     /// How each agent's work was judged in the last 30 days
+    #[command(after_help = "Example:\n  countersign agents scorecard --json")]
     Scorecard {
         /// Print JSON
         #[arg(long)]

@@ -1,4 +1,4 @@
-//! `audit`: a period's receipts.
+//! `audit`: a period's receipts, and the stored ledger.
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Options, verify::Standard};
 use crate::{
     clock,
-    receipts::{Edition, audit},
+    receipts::{Edition, audit, recheck},
     text,
 };
 
@@ -38,6 +38,7 @@ pub enum Audit {
         after_help = "Example:\n  countersign audit verify first-quarter --trust trust.json --since last-year.zip"
     )]
     Verify {
+        /// What audit export wrote
         folder: PathBuf,
         /// A receipt that you kept earlier. Every later one must follow from it
         #[arg(long, value_name = "BUNDLE")]
@@ -45,6 +46,8 @@ pub enum Audit {
         #[command(flatten)]
         standard: Standard,
     },
+    /// Recheck every stored chain, of every tenant, against the rules and its receipts
+    Ledger,
 }
 
 impl Audit {
@@ -67,6 +70,9 @@ impl Audit {
                     .await?;
                 println!("Wrote {} to {}.", text::count(count, "receipt"), out.display());
                 Ok(ExitCode::SUCCESS)
+            }
+            Self::Ledger => {
+                Ok(print_recheck(&options.with_app(async |app| Ok(recheck::everything(app).await?)).await?))
             }
             Self::Verify { folder, since, standard } => {
                 let checked = standard
@@ -96,4 +102,12 @@ fn report(audit::Audit { numbers, verified, findings }: &audit::Audit, as_json: 
         }
     }
     super::exit_code(findings.is_empty())
+}
+
+pub fn print_recheck(recheck::Report { chains, events, receipts, faults }: &recheck::Report) -> ExitCode {
+    let counts =
+        [(chains, "chain"), (events, "event"), (receipts, "receipt")].map(|(count, noun)| text::count(*count, noun));
+    println!("{}\nRechecked {}.", if faults.is_empty() { "VERIFIED" } else { "NOT VERIFIED" }, text::list(counts));
+    faults.iter().for_each(|fault| println!("  {}", text::one_line(fault)));
+    super::exit_code(faults.is_empty())
 }

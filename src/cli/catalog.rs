@@ -14,6 +14,7 @@ use crate::{
 #[derive(Subcommand)]
 pub enum Catalog {
     /// Report problems by file and line. Needs no server
+    #[command(after_help = "Example:\n  countersign catalog check catalog/")]
     Check {
         /// YAML files, or folders of them
         #[arg(required = true)]

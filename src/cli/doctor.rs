@@ -23,6 +23,7 @@ use crate::{
 };
 
 #[derive(Args)]
+#[command(after_help = "Example:\n  countersign doctor --config countersign.toml")]
 pub struct Doctor {
     /// Also send a test notice to every channel. This pages whoever is on call
     #[arg(long)]

@@ -12,13 +12,19 @@ use crate::{App, receipts::keys};
 #[derive(Subcommand)]
 pub enum Keys {
     /// Write a new key file, for several servers to share as signing.key_file
-    Generate { file: PathBuf },
+    #[command(after_help = "Example:\n  countersign keys generate signing.key")]
+    Generate {
+        /// Where to write it. A key is never overwritten
+        file: PathBuf,
+    },
     /// List every key that has signed, and when it was good for that
     List,
     /// Sign with a new key from now on. Earlier receipts still verify
     Rotate,
     /// Distrust a key that may have leaked. Nothing that it signed verifies any more
+    #[command(after_help = "Example:\n  countersign keys revoke KEY_ID")]
     Revoke {
+        /// As keys list shows it
         #[arg(allow_hyphen_values = true)]
         id: String,
     },

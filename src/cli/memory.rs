@@ -38,8 +38,12 @@ pub enum Memory {
         #[arg(required = true)]
         paths: Vec<PathBuf>,
     },
-    /// Write every memory to a folder: documents as they came, and an index of their states
-    Export { folder: PathBuf },
+    /// Write every memory to a folder: documents as they were stored, and an index of their states
+    #[command(after_help = "Example:\n  countersign memory export exported/")]
+    Export {
+        /// A new or empty folder
+        folder: PathBuf,
+    },
     /// Download the embedding model now if it is missing, and print its folder
     Model,
 }

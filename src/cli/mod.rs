@@ -2,6 +2,7 @@
 
 mod agents;
 mod audit;
+mod backup;
 mod catalog;
 mod doctor;
 mod eval;
@@ -74,14 +75,29 @@ enum Command {
     /// The keys that sign receipts
     #[command(subcommand)]
     Keys(keys::Keys),
-    /// Export a period's receipts, and check them offline
+    /// Export a period's receipts, check them offline, or recheck the stored ledger
     #[command(subcommand)]
     Audit(audit::Audit),
+    /// Write the private Postgres, the keys and the archive to one file
+    Backup(backup::Backup),
+    /// Fill a new data folder from a backup, and recheck it
+    Restore(backup::Restore),
     /// Measure how memories are chosen and found
     #[command(subcommand)]
     Eval(eval::Eval),
     /// Print completions for a shell
-    Completions { shell: clap_complete::Shell },
+    #[command(
+        after_help = "Example:\n  countersign completions bash > ~/.local/share/bash-completion/completions/countersign"
+    )]
+    Completions {
+        /// The shell to print them for
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Every command, with its arguments and help.
+pub fn command() -> clap::Command {
+    Cli::command()
 }
 
 pub fn main() -> ExitCode {
@@ -120,6 +136,8 @@ async fn run(options: &Options, command: Command) -> Result<ExitCode> {
         Command::Memory(command) => return command.run(options).await,
         Command::Audit(command) => return command.run(options).await,
         Command::Eval(command) => return command.run(options).await,
+        Command::Restore(command) => return command.run(options).await,
+        Command::Backup(command) => command.run(options).await?,
         Command::Demo(command) => command.run(options).await?,
         Command::Serve(command) => command.run(options).await?,
         Command::User(command) => options.in_tenant(async |app, tenant| command.run(app, tenant).await).await?,
@@ -128,7 +146,7 @@ async fn run(options: &Options, command: Command) -> Result<ExitCode> {
         Command::Tenant(command) => options.with_app(async |app| command.run(app).await).await?,
         Command::Keys(command) => command.run(options).await?,
         Command::Completions { shell } => {
-            clap_complete::generate(shell, &mut Cli::command(), "countersign", &mut std::io::stdout());
+            clap_complete::generate(shell, &mut self::command(), "countersign", &mut std::io::stdout());
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -11,7 +11,11 @@ pub enum Tenant {
     /// List the tenants
     List,
     /// Add one. Other commands then take --tenant NAME
-    Add { name: String },
+    #[command(after_help = "Example:\n  countersign tenant add payments")]
+    Add {
+        /// 1 to 60 letters, digits, - or _
+        name: String,
+    },
 }
 
 impl Tenant {

@@ -47,7 +47,11 @@ pub enum Token {
         budget: BudgetOptions,
     },
     /// Stop a token at once
-    Revoke { id: TokenId },
+    #[command(after_help = "Example:\n  countersign token revoke tok_0123456789abcdef0123")]
+    Revoke {
+        /// As token list shows it
+        id: TokenId,
+    },
 }
 
 impl Token {

@@ -26,6 +26,7 @@ pub enum User {
     /// Add a person if they are new, and print a link with which they create their passkey
     #[command(after_help = "Example:\n  countersign user invite \"Night shift\" --role operator --role reviewer")]
     Invite {
+        /// As others will see it
         name: String,
         /// May be repeated. Needed for someone new
         #[arg(long, value_parser = one_of(Role::HUMAN), value_delimiter = ',')]
@@ -38,21 +39,34 @@ pub enum User {
         replace_passkeys: bool,
     },
     /// Set a person's roles to exactly these
+    #[command(after_help = "Example:\n  countersign user roles \"Night shift\" operator auditor")]
     Roles {
+        /// Their name or email address
         name: String,
+        /// Any that are left out are taken away
         #[arg(required = true, value_parser = one_of(Role::HUMAN), value_delimiter = ',')]
         roles: Vec<Role>,
     },
     /// Activate a passkey that was enrolled from an administrator's invitation
+    #[command(after_help = "Example:\n  countersign user activate \"Night shift\" 3fa9c01d77e2")]
     Activate {
+        /// Their name or email address
         name: String,
         /// As the person reads it to you
         fingerprint: String,
     },
     /// End a person's sessions and stop their tokens, at once
-    Disable { name: String },
+    #[command(after_help = "Example:\n  countersign user disable \"Night shift\"")]
+    Disable {
+        /// Their name or email address
+        name: String,
+    },
     /// Let a disabled person back in
-    Enable { name: String },
+    #[command(after_help = "Example:\n  countersign user enable \"Night shift\"")]
+    Enable {
+        /// Their name or email address
+        name: String,
+    },
 }
 
 /// By name, email address or id.

@@ -129,10 +129,14 @@ fn inherited(reuse: &Record, all: &[Record]) -> Option<Code> {
 /// The certified memory with this incident's signature: a measured fix if there is one, or else a
 /// document that a reviewer tied to the alert.
 pub async fn recall(db: &Db, incident: &incidents::Record, now: Timestamp) -> Result<Option<Assessed>> {
-    let mut own = assess(db, incident, now).await?;
-    own.retain(|memory| memory.has_signature && memory.record.status() == Status::Final);
+    Ok(recallable(&assess(db, incident, now).await?).cloned())
+}
+
+/// The same, among memories that have been judged already.
+pub fn recallable(known: &[Assessed]) -> Option<&Assessed> {
+    let own = || known.iter().filter(|memory| memory.has_signature && memory.record.status() == Status::Final);
     let is_precedent = |memory: &&Assessed| {
         memory.eligibility.codes.iter().all(|code| matches!(code, Code::Unmeasured | Code::VersionUnverified))
     };
-    Ok(own.iter().find(|memory| memory.eligibility.is_eligible()).or(own.iter().find(is_precedent)).cloned())
+    own().find(|memory| memory.eligibility.is_eligible()).or_else(|| own().find(is_precedent))
 }

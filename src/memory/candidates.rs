@@ -23,10 +23,14 @@ pub struct Candidate {
 
 /// The most similar past attempts, eligible or not. The recommended one is always among them.
 pub async fn candidates(app: &App, db: &Db, incident: &incidents::Record) -> Result<Vec<Candidate>> {
-    let mut past = assess(db, incident, app.clock.now()).await?;
+    Ok(rank(app, incident, assess(db, incident, app.clock.now()).await?).await)
+}
+
+/// The same, among memories that have been judged already.
+pub async fn rank(app: &App, incident: &incidents::Record, mut past: Vec<Assessed>) -> Vec<Candidate> {
     past.retain(|memory| memory.record.incident.is_some_and(|source| source != incident.id()));
     if past.is_empty() {
-        return Ok(Vec::new());
+        return Vec::new();
     }
 
     let situation = incident.situation();
@@ -59,7 +63,7 @@ pub async fn candidates(app: &App, db: &Db, incident: &incidents::Record) -> Res
     {
         found[best].is_recommended = true;
     }
-    Ok(shortlist(found))
+    shortlist(found)
 }
 
 /// Keeps the recommended one and the nearest warning, however many others are more similar.

@@ -9,7 +9,7 @@ pub mod import;
 mod library;
 mod search;
 
-pub use assess::{Assessed, TrackRecord, assess, recall};
-pub use candidates::{Candidate, candidates};
+pub use assess::{Assessed, TrackRecord, assess, recall, recallable};
+pub use candidates::{Candidate, candidates, rank};
 pub use library::Library;
 pub use search::{Applicability, Coverage, Findings, Hit, Query, is_searchable, search};

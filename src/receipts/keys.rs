@@ -67,7 +67,7 @@ impl Signer {
     }
 }
 
-fn key_file(settings: &Settings) -> PathBuf {
+pub fn key_file(settings: &Settings) -> PathBuf {
     settings.signing.key_file.clone().unwrap_or(settings.data_dir.join("signing.key"))
 }
 
@@ -112,10 +112,13 @@ pub async fn list(app: &App) -> Result<Vec<TrustedKey>> {
 /// Replaces the key file, or takes up the KMS key that is now configured, and retires every other key.
 pub async fn rotate(app: &App) -> Result<TrustedKey> {
     if app.settings.signing.kms.is_none() {
-        // On record before it is in place, so that no receipt is signed by a key that nobody knows.
-        let pem = new_key();
+        // Written aside first, so that a file that cannot be replaced leaves no stray key on record. Then on
+        // record before it is in place, so that no receipt is signed by a key that nobody knows.
+        let (pem, path) = (new_key(), key_file(&app.settings));
+        let next = path.with_added_extension("next");
+        files::write_private(&next, &pem)?;
         register(app, &Signer::from_pem(&pem)?).await?;
-        files::write_private(&key_file(&app.settings), pem)?;
+        std::fs::rename(next, &path).with_context(|| format!("Cannot replace {}", path.display()))?;
     }
     let current = register(app, &Signer::configured(&app.settings).await?).await?;
     for old in list(app).await?.iter().filter(|key| key.x != current.x) {

@@ -3,10 +3,11 @@
 pub mod archive;
 pub mod audit;
 pub mod keys;
+pub mod recheck;
 
 use anyhow::Context;
 use authority::{
-    Bytes, Entry, Event, Head, IncidentId, TenantId,
+    Bytes, Entry, Event, Incident, IncidentId, TenantId,
     receipt::{self, Bundle, FORMAT, Manifest, Requirements, Trust},
 };
 
@@ -42,7 +43,7 @@ pub async fn issue(app: &App, tenant: TenantId, incident: IncidentId, events: u3
     let previous = receipts::latest(&tx, tenant).await?;
 
     let ledger = ledger::prefix(&tx, tenant, Some(incident), events).await?;
-    let head = replay(tenant, incident, &ledger)?;
+    let head = replay(tenant, incident, &ledger).context("It was not signed")?.head;
     let policy = receipt::policy_file();
     let mut bundle = unsigned(&ledger, policy.clone());
     let manifest = Manifest {
@@ -75,12 +76,12 @@ pub async fn issue(app: &App, tenant: TenantId, incident: IncidentId, events: u3
     tx.commit().await
 }
 
-/// Checks a stored ledger against the rules, and gives its head.
-fn replay(tenant: TenantId, incident: IncidentId, ledger: &[Stored]) -> anyhow::Result<Head> {
+/// Checks a stored ledger against the rules, and gives the incident that it leads to.
+fn replay(tenant: TenantId, incident: IncidentId, ledger: &[Stored]) -> anyhow::Result<Incident> {
     let lines = ledger.iter().map(|stored| stored.entry.event.as_slice());
     let evidence = |event: &Event| Ok(ledger[event.seq as usize - 1].entry.object.as_slice());
     let replayed = receipt::replay(tenant, incident, lines, evidence, |_| Ok(()));
-    Ok(replayed.context("The stored ledger does not follow the rules, so it was not signed")?.head)
+    replayed.context("the stored ledger does not follow the rules")
 }
 
 fn unsigned(ledger: &[Stored], policy: Vec<u8>) -> Bundle {

@@ -17,10 +17,11 @@ use tokio_postgres::{
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Topic, Wakeups, tls};
+use super::{Topic, Wakeups, tls, unnamed::Unnamed};
 use crate::{Error, Result};
 
 const CONNECTIONS: usize = 16;
+const POOLED: &str = "pgbouncer=true";
 const PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) type Params<'a> = &'a [&'a (dyn ToSql + Sync)];
@@ -31,16 +32,22 @@ type Driver = Connection<Socket, <MakeRustlsConnect as MakeTlsConnect<Socket>>::
 pub struct Address {
     config: Config,
     tls: MakeRustlsConnect,
+    /// A pooler may give each transaction another session, so nothing can be kept in one.
+    pub(super) is_pooled: bool,
 }
 
 impl Address {
     pub fn parse(url: &str, ca_file: Option<&Path>) -> anyhow::Result<Self> {
-        let mut config: Config = tls::spell_mode(url)
+        let direct = url
+            .replace(&format!("&{POOLED}"), "")
+            .replace(&format!("?{POOLED}&"), "?")
+            .replace(&format!("?{POOLED}"), "");
+        let mut config: Config = tls::spell_mode(&direct)
             .parse()
             .context("The database URL is not of the form postgres://user:password@host:5432/name")?;
         config.connect_timeout(PATIENCE).application_name("countersign");
         let tls = tls::connector(&mut config, ca_file)?;
-        Ok(Self { config, tls })
+        Ok(Self { config, tls, is_pooled: direct != url })
     }
 
     pub(super) fn user(&self) -> Option<&str> {
@@ -63,6 +70,7 @@ impl Address {
 #[derive(Clone)]
 pub struct Database {
     pool: Pool,
+    unnamed: Option<Arc<Unnamed>>,
     pub wakeups: Arc<Wakeups>,
 }
 
@@ -70,37 +78,58 @@ impl Database {
     pub fn new(address: &Address) -> anyhow::Result<Self> {
         let manager = Manager::new(address.config.clone(), address.tls.clone());
         let pool = Pool::builder(manager).max_size(CONNECTIONS).runtime(Runtime::Tokio1).wait_timeout(Some(PATIENCE));
-        Ok(Self { pool: pool.build()?, wakeups: Arc::new(Wakeups::new(address.clone())) })
+        Ok(Self {
+            pool: pool.build()?,
+            unnamed: address.is_pooled.then(Arc::default),
+            wakeups: Arc::new(Wakeups::new(address.clone())),
+        })
     }
 
     /// A connection for reads and single statements. Whoever holds one must not ask for another:
     /// under load, they could all wait for each other.
     pub async fn connect(&self) -> Result<Db> {
-        self.pool.get().await.map(Db).map_err(|error| Error::Database(error.into()))
+        let client = self.pool.get().await.map_err(|error| Error::Database(error.into()))?;
+        Ok(Db { client, unnamed: self.unnamed.clone(), in_transaction: false })
     }
 
     pub async fn begin(&self) -> Result<Tx> {
         let tx = Tx {
-            db: Some(self.connect().await?),
+            db: Some(Db { in_transaction: true, ..self.connect().await? }),
             touched: Mutex::default(),
             afterwards: Mutex::default(),
             wakeups: self.wakeups.clone(),
         };
-        tx.0.batch_execute("begin").await?;
+        tx.client.batch_execute("begin").await?;
         Ok(tx)
     }
 }
 
-pub struct Db(Object);
+pub struct Db {
+    client: Object,
+    unnamed: Option<Arc<Unnamed>>,
+    in_transaction: bool,
+}
 
 impl Db {
     async fn rows(&self, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
-        Ok(self.0.query(&self.0.prepare_cached(sql).await?, params).await?)
+        let client = &self.client;
+        Ok(match &self.unnamed {
+            None => client.query(&client.prepare_cached(sql).await?, params).await?,
+            Some(unnamed) => {
+                client.query_typed(sql, &unnamed.typed(client, self.in_transaction, sql, params).await?).await?
+            }
+        })
     }
 
     /// Gives the number of rows that it changed.
     pub(super) async fn execute(&self, sql: &str, params: Params<'_>) -> Result<u64> {
-        Ok(self.0.execute(&self.0.prepare_cached(sql).await?, params).await?)
+        let client = &self.client;
+        Ok(match &self.unnamed {
+            None => client.execute(&client.prepare_cached(sql).await?, params).await?,
+            Some(unnamed) => {
+                client.execute_typed(sql, &unnamed.typed(client, self.in_transaction, sql, params).await?).await?
+            }
+        })
     }
 
     pub(super) async fn all<T: FromRow>(&self, sql: &str, params: Params<'_>) -> Result<Vec<T>> {
@@ -143,7 +172,7 @@ impl Tx {
     }
 
     pub async fn commit(mut self) -> Result<()> {
-        self.0.batch_execute("commit").await?;
+        self.client.batch_execute("commit").await?;
         self.db = None;
         self.wakeups.publish(std::mem::take(self.touched.get_mut().expect("never poisoned")));
         self.afterwards.get_mut().expect("never poisoned").drain(..).for_each(|then| then());
@@ -161,9 +190,9 @@ impl Deref for Tx {
 
 impl Drop for Tx {
     fn drop(&mut self) {
-        if let (Some(Db(connection)), Ok(runtime)) = (self.db.take(), tokio::runtime::Handle::try_current()) {
+        if let (Some(Db { client, .. }), Ok(runtime)) = (self.db.take(), tokio::runtime::Handle::try_current()) {
             // The connection goes back to the pool only when this has finished.
-            runtime.spawn(async move { connection.batch_execute("rollback").await });
+            runtime.spawn(async move { client.batch_execute("rollback").await });
         }
     }
 }

@@ -5,7 +5,7 @@ use postgres_from_row::FromRow;
 
 use super::{
     Db, Topic, Tx,
-    spending::{SPENT, Spent},
+    spending::{self, SPENT, Spent},
 };
 use crate::{Result, alert::Signature, error::OrNotFound};
 
@@ -48,6 +48,12 @@ pub fn situation(alert: &str, title: &str) -> String {
 
 pub async fn get(db: &Db, tenant: TenantId, id: IncidentId) -> Result<Record> {
     db.first("select * from incidents where tenant = $1 and id = $2", &[&tenant, &id]).await?.or_not_found("incident")
+}
+
+/// It has a statement of its own because Postgres plans one over a list afresh each time.
+pub async fn lock_one(tx: &Tx, tenant: TenantId, id: IncidentId) -> Result<Record> {
+    let sql = "select * from incidents where tenant = $1 and id = $2 for no key update";
+    tx.first(sql, &[&tenant, &id]).await?.or_not_found("incident")
 }
 
 /// Locks them in order of id, so that two callers cannot deadlock. Those that do not exist are left out.
@@ -146,7 +152,7 @@ pub async fn list(db: &Db, tenant: TenantId, filter: &Filter<'_>, limit: usize, 
                     count(*) filter (where stale_at <= $6) as stale_alerts
              from alerts a where (a.tenant, a.incident) = (i.tenant, i.id) and resolved_at is null
          ) counts
-         where tenant = $1 and {service} and {open} and (cardinality($7::text[]) = 0 or service = any($7))
+         where tenant = $1 and position > 0 and {service} and {open} and (cardinality($7::text[]) = 0 or service = any($7))
            and ($3::text is null or strpos(lower(concat_ws(' ', title, service, alert)), lower($3)) > 0)
            and position < coalesce((select position from incidents where tenant = $1 and id = $4), 9223372036854775807)
          order by position desc limit $5"
@@ -166,17 +172,15 @@ pub struct Sampled {
 
 /// The 25 newest in each open state, and the 25 newest of all, with what `agent` has spent on each.
 pub async fn sample(db: &Db, tenant: TenantId, agent: AgentId, services: &[String]) -> Result<Vec<Sampled>> {
-    let visible = "incidents where tenant = $1 and (cardinality($3::text[]) = 0 or service = any($3))";
+    let visible = "incidents where tenant = $1 and position > 0 and (cardinality($3::text[]) = 0 or service = any($3))";
+    let recallable = spending::has_certified_memory("i.id");
     let sql = format!(
         "with open as (
              select id, row_number() over (partition by state order by position desc) as rank
              from {visible} and state not in ('REVIEWED', 'CLOSED')
          ),
          chosen as (select id from open where rank <= 25 union (select id from {visible} order by position desc limit 25))
-         select i.*, {SPENT}, exists (
-                    select from signatures s join memories m using (tenant, service, alert)
-                    where tenant = $1 and s.incident = i.id and m.state = 'CERTIFIED'
-                ) as has_certified_memory
+         select i.*, {SPENT}, {recallable}
          from chosen join incidents i on (i.tenant, i.id) = ($1, chosen.id)
          left join spending on (spending.tenant, incident, agent) = ($1, i.id, $2)"
     );

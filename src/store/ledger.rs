@@ -1,6 +1,6 @@
 //! The hash chains, and the text behind their commitments.
 
-use authority::{Disclosure, Entry, Event, IncidentId, MemoryId, TenantId};
+use authority::{Disclosure, Entry, Event, Head, IncidentId, MemoryId, TenantId};
 use postgres_from_row::FromRow;
 use serde::de::DeserializeOwned;
 use tokio_postgres::types::Json;
@@ -82,4 +82,35 @@ pub async fn recent(db: &Db, tenant: TenantId, count: i32) -> Result<Vec<Stored>
         db.value::<Option<i32>>("select max(seq) from events where tenant = $1 and chain = $1", &[&tenant]).await?;
     let last = last.flatten().unwrap_or(0);
     between(db, tenant, None, last - count + 1, last).await
+}
+
+/// The stored head of the tenant's own chain, and the number of its last stored event, at one moment.
+pub async fn tenants_chain(db: &Db, tenant: TenantId) -> Result<(Head, i32)> {
+    #[derive(FromRow)]
+    struct End {
+        head: Head,
+        last: i32,
+    }
+    let sql = "select head, (select coalesce(max(seq), 0) from events where tenant = $1 and chain = $1) as last
+               from tenants where id = $1";
+    db.first(sql, &[&tenant]).await?.map(|End { head, last }| (head, last)).or_not_found("tenant")
+}
+
+/// An incident as it is stored, unread, so that damage to it is a finding and not an error.
+#[derive(FromRow)]
+pub struct Chain {
+    pub id: IncidentId,
+    pub aggregate: serde_json::Value,
+    pub state: String,
+    pub events: i32,
+    pub last_receipt: i32,
+}
+
+/// The next few, in order of id.
+pub async fn chains_after(db: &Db, tenant: TenantId, after: Option<IncidentId>) -> Result<Vec<Chain>> {
+    let sql = "select id, aggregate, state,
+                      (select coalesce(max(seq), 0) from events where tenant = $1 and chain = id) as events,
+                      (select coalesce(max(number), 0) from receipts where tenant = $1) as last_receipt
+               from incidents where tenant = $1 and id > coalesce($2, '') order by id limit 200";
+    db.all(sql, &[&tenant, &after]).await
 }

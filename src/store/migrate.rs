@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use refinery::{Migration, Runner};
-use tokio_postgres::Client;
+use tokio_postgres::{Client, types::Type};
 
 use super::Address;
 
@@ -11,9 +11,9 @@ const APPEND_ONLY: &str = "events, receipts, catalogs";
 
 /// Safe when several servers start together: one migrates while the others wait.
 pub async fn migrate(owner: &Address, runtime: &Address) -> Result<()> {
-    let mut client = owner.connect().await?;
-    // Held until the connection closes.
-    client.batch_execute("select pg_advisory_lock(hashtext('countersign migrations'))").await?;
+    // The lock is a transaction's, on a connection of its own, so that it also holds behind a pooler.
+    let (lock, mut client) = (owner.connect().await?, owner.connect().await?);
+    lock.batch_execute("begin; select pg_advisory_xact_lock(hashtext('countersign migrations'))").await?;
 
     let (stored, known) = (version(&client).await?, MIGRATIONS.len() as i32);
     ensure!(
@@ -26,21 +26,26 @@ pub async fn migrate(owner: &Address, runtime: &Address) -> Result<()> {
         let migrated = runner.run_async(&mut client).await;
         migrated.context("Cannot migrate the database. Set migration_database_url to a role that owns its schema")?;
     }
-    match runtime.user() {
-        Some(role) if owner.user() != Some(role) => grant(&client, role).await,
-        _ => Ok(()),
+    if let Some(role) = runtime.user().filter(|role| owner.user() != Some(role)) {
+        grant(&lock, role).await?;
     }
+    Ok(lock.batch_execute("commit").await?)
 }
 
 async fn version(client: &Client) -> Result<i32> {
-    if !client.query_one("select to_regclass('refinery_schema_history') is not null", &[]).await?.get::<_, bool>(0) {
+    if !client
+        .query_typed_one("select to_regclass('refinery_schema_history') is not null", &[])
+        .await?
+        .get::<_, bool>(0)
+    {
         return Ok(0);
     }
-    Ok(client.query_one("select coalesce(max(version), 0) from refinery_schema_history", &[]).await?.get(0))
+    Ok(client.query_typed_one("select coalesce(max(version), 0) from refinery_schema_history", &[]).await?.get(0))
 }
 
 async fn grant(client: &Client, role: &str) -> Result<()> {
-    let names = client.query_one("select quote_ident($1), quote_ident(current_schema())", &[&role]).await?;
+    let names =
+        client.query_typed_one("select quote_ident($1), quote_ident(current_schema())", &[(&role, Type::TEXT)]).await?;
     let (role, schema): (&str, &str) = (names.get(0), names.get(1));
     let grants = format!(
         "grant usage on schema {schema} to {role};

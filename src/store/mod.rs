@@ -32,8 +32,8 @@ pub mod steering;
 pub mod tenants;
 mod tls;
 pub mod tokens;
-pub mod tool_results;
 mod turns;
+mod unnamed;
 mod wakeups;
 
 pub use connection::{Address, Database, Db, Tx};

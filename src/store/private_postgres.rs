@@ -43,6 +43,7 @@ const WATCHDOG: &str = r#"
 pub struct PrivatePostgres {
     port: u16,
     password: String,
+    programs: PathBuf,
     /// The server and our claim on the data folder, unless another Countersign runs it.
     running: Option<(Child, File)>,
 }
@@ -65,7 +66,12 @@ impl PrivatePostgres {
         let port = pid_file.lines().nth(3).and_then(|port| port.parse().ok());
         let port =
             port.context("Another Countersign is starting or stopping on this data folder. Try again in a moment.")?;
-        Ok(Self { port, password: files::read_text(&folder.join("password"))?, running: None })
+        Ok(Self {
+            port,
+            password: files::read_text(&folder.join("password"))?,
+            programs: find_programs(&folder)?,
+            running: None,
+        })
     }
 
     async fn run(data_dir: &Path, claim: File) -> Result<Self> {
@@ -75,7 +81,7 @@ impl PrivatePostgres {
             cluster.initialise().await?;
         }
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
-        let mut postgres = Self { port, password, running: None };
+        let mut postgres = Self { port, password, programs: cluster.programs.clone(), running: None };
         let server = cluster.serve(port, &Address::parse(&postgres.owner_url("postgres"), None)?).await?;
         postgres.running = Some((server, claim));
         Ok(postgres)
@@ -102,6 +108,26 @@ impl PrivatePostgres {
             let name: String = client.query_one("select quote_ident($1)", &[&database]).await?.get(0);
             client.batch_execute(&format!("create database {name}")).await?;
         }
+        Ok(())
+    }
+
+    /// A consistent copy, in a form that this and any later version of Postgres can load.
+    pub async fn dump(&self, database: &str, to: &Path) -> Result<()> {
+        self.client("pg_dump", database, &["--format=custom", "--compress=0", "--file"], to).await
+    }
+
+    pub async fn load(&self, database: &str, dump: &Path) -> Result<()> {
+        self.provide(database).await?;
+        self.client("pg_restore", database, &["--single-transaction", "--no-owner", "--no-privileges"], dump).await
+    }
+
+    async fn client(&self, program: &str, database: &str, options: &[&str], file: &Path) -> Result<()> {
+        let mut command = Command::new(self.programs.join(program));
+        command.arg(format!("--dbname=postgres://{OWNER}@127.0.0.1:{}/{database}", self.port)).args(options).arg(file);
+        // In an argument, any user could read the password.
+        let ran = command.env("PGPASSWORD", &self.password).output().await;
+        let output = ran.with_context(|| format!("Cannot run {program} from {}", self.programs.display()))?;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
         Ok(())
     }
 
@@ -133,8 +159,7 @@ struct Cluster {
 
 impl Cluster {
     async fn take(folder: &Path) -> Result<Self> {
-        let version = fs::read_to_string(folder.join("data/PG_VERSION")).ok();
-        let programs = find_programs(version.as_deref().map(str::trim))?;
+        let programs = find_programs(folder)?;
         let user = match Uid::effective().is_root() {
             true => User::from_name("postgres")?.or(User::from_name("nobody")?),
             false => None,
@@ -219,9 +244,10 @@ impl Cluster {
 
 /// The folder with `initdb` and `postgres`. Distributions keep it off the PATH, one for each major
 /// version; data that exists needs the version that wrote it.
-fn find_programs(version: Option<&str>) -> Result<PathBuf> {
-    let versions =
-        version.map_or_else(|| (14..=30).rev().map(|major| major.to_string()).collect(), |one| vec![one.to_owned()]);
+fn find_programs(folder: &Path) -> Result<PathBuf> {
+    let version = fs::read_to_string(folder.join("data/PG_VERSION")).ok();
+    let versions = version
+        .map_or_else(|| (14..=30).rev().map(|major| major.to_string()).collect(), |one| vec![one.trim().to_owned()]);
     let packaged = versions.iter().flat_map(|major| {
         ["/usr/lib/postgresql/", "/usr/pgsql-", "/opt/homebrew/opt/postgresql@", "/usr/local/opt/postgresql@"]
             .map(|prefix| PathBuf::from(format!("{prefix}{major}/bin")))

@@ -71,6 +71,19 @@ pub async fn latest_of(db: &Db, tenant: TenantId, incident: IncidentId) -> Resul
     .await
 }
 
+/// Those of an incident's receipts that are numbered `up_to` at most.
+pub async fn of_incident(db: &Db, tenant: TenantId, incident: IncidentId, up_to: i32) -> Result<Vec<Receipt>> {
+    let sql = "select * from receipts where tenant = $1 and incident = $2 and number <= $3";
+    db.all(sql, &[&tenant, &incident, &up_to]).await
+}
+
+/// The last number of each run that is missing.
+pub async fn gaps(db: &Db, tenant: TenantId) -> Result<Vec<i32>> {
+    let sql = "select number - 1 from receipts r where tenant = $1 and number > 1
+               and not exists (select from receipts where tenant = $1 and number = r.number - 1)";
+    db.column(sql, &[&tenant]).await
+}
+
 /// Newest first.
 pub async fn list(db: &Db, tenant: TenantId, filter: &Filter<'_>, limit: i64) -> Result<Vec<Listed>> {
     let sql = "select r.number, r.incident, r.events, r.digest, r.issued_at, i.title, i.service, i.state,

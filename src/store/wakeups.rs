@@ -55,6 +55,9 @@ impl Wakeups {
     /// `NOTIFY` inside a transaction would make all commits queue on one lock, so it is sent afterwards.
     pub fn publish(&self, topics: Vec<Topic>) {
         self.wake(&topics);
+        if self.address.is_pooled {
+            return;
+        }
         self.unsent.lock().expect("never poisoned").extend(topics);
         self.has_unsent.notify_one();
     }
@@ -66,6 +69,9 @@ impl Wakeups {
 
     /// Exchanges wake-ups with the other servers, for as long as it is polled.
     pub async fn relay(&self) {
+        if self.address.is_pooled {
+            return;
+        }
         loop {
             if let Err(error) = self.relay_until_cut().await {
                 tracing::debug!("wake-ups between servers are interrupted: {error:#}");
@@ -94,7 +100,7 @@ impl Wakeups {
             loop {
                 self.send(&client, &sender).await?;
                 // Under load, this gathers many changes into one message.
-                tokio::time::sleep(Duration::from_millis(2)).await;
+                tokio::time::sleep(Duration::from_millis(10)).await;
                 self.has_unsent.notified().await;
             }
         };

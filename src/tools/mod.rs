@@ -30,13 +30,12 @@ pub use shape::MAX_RESULT;
 use tracing::Instrument;
 
 use crate::{
-    App, Code, Error, Result, memory, monitoring,
+    App, Code, Error, Result, monitoring,
     store::{
         Db, Topic,
         activity::{self, Activity},
         incidents::Record,
-        spending::{self, Tab},
-        tool_results,
+        spending::{self, Charge, Tab},
     },
     text,
     workflow::{Backing, Case, Principal, Texts, offering},
@@ -82,7 +81,7 @@ impl Call<'_> {
             Err(error) => {
                 let db = self.app.database.connect().await?;
                 let record = self.agent.incident(&db, self.incident).await?;
-                self.settle(&db, &record, self.tab(&db).await?, Err(error), 0).await?
+                self.settle(&db, &record, self.tab(&db, None).await?, Err(error), None).await?
             }
         };
         self.app.database.wakeups.publish(vec![Topic::Incident(self.incident)]);
@@ -113,8 +112,8 @@ impl Call<'_> {
             inspect::wait(app, agent, incident, &parse(arguments)?).await?;
         }
         let db = app.database.connect().await?;
-        let (record, tab) = (agent.incident(&db, incident).await?, self.tab(&db).await?);
-        let recallable = memory::recall(&db, &record, app.clock.now()).await?.is_some();
+        let (record, tab) = (agent.incident(&db, incident).await?, self.tab(&db, None).await?);
+        let recallable = offering::can_recall(app, &db, &record, tab.has_certified_memory).await?;
         let offer = self.offer(&record, recallable, &tab);
         require_offered(&offer, tool)?;
 
@@ -135,7 +134,7 @@ impl Call<'_> {
             (_, Tool::Changes) => shape::of(&changes::run(app, agent, &record, parse(arguments)?, room).await?),
             _ => shape::of(&excerpt::run(app, agent, &record, parse(arguments)?).await?),
         };
-        self.settle(&app.database.connect().await?, &record, tab, Ok(result), 0).await
+        self.settle(&app.database.connect().await?, &record, tab, Ok(result), None).await
     }
 
     async fn write(&self, tool: Tool, arguments: &Value) -> Result<Reply> {
@@ -143,17 +142,14 @@ impl Call<'_> {
         let tx = app.database.begin().await?;
         let mut case = Case::lock(app, &tx, agent.tenant, incident).await?;
         agent.must_see(&case.record)?;
-        let (key, tab) = (Digest::of(Label::Lookup, &(agent.agent_id(), tool, arguments)), self.tab(&tx).await?);
+        let key = Digest::of(Label::Lookup, &(agent.agent_id(), tool, arguments));
+        let mut tab = self.tab(&tx, Some(key)).await?;
 
-        let (result, proposals) = match tool_results::find(&tx, agent.tenant, incident, key).await? {
-            Some(recorded) => (recorded, 0),
-            None => {
-                let result = self.write_first_time(&mut case, &tab, tool, arguments).await?;
-                tool_results::add(&tx, agent.tenant, incident, key, &result).await?;
-                (result, u32::from(tool == Tool::Propose))
-            }
+        let (result, written) = match tab.recorded.take() {
+            Some(recorded) => (recorded, None),
+            None => (self.write_first_time(&mut case, &tab, tool, arguments).await?, Some(key)),
         };
-        let reply = self.settle(&tx, &case.record, tab, Ok(result), proposals).await?;
+        let reply = self.settle(&tx, &case.record, tab, Ok(result), written).await?;
         tx.commit().await.map(|()| reply)
     }
 
@@ -175,41 +171,51 @@ impl Call<'_> {
         })
     }
 
-    async fn tab(&self, db: &Db) -> Result<Tab> {
-        spending::tab(db, self.agent.tenant, self.incident, self.agent.agent_id()).await
+    async fn tab(&self, db: &Db, call: Option<Digest>) -> Result<Tab> {
+        spending::tab(db, self.agent.tenant, self.incident, self.agent.agent_id(), call).await
     }
 
     fn offer(&self, record: &Record, recallable: bool, tab: &Tab) -> Capabilities {
-        let spent = self.agent.overspent(tab.policy.budget, tab.spent.into());
-        offering::within_reach(&record.incident, recallable, self.agent, spent)
+        offering::within_reach(&record.incident, recallable, self.agent, self.agent.has_overspent(tab))
     }
 
-    /// Charges the call to the agent's budget, shows it in the room, and says where things stand after it.
+    /// Charges the call to the agent's budget, and says where things stand after it. `written` identifies a
+    /// call that has just put an event on the ledger.
     async fn settle(
         &self,
         db: &Db,
         record: &Record,
         tab: Tab,
         outcome: Result<Value>,
-        proposals: u32,
+        written: Option<Digest>,
     ) -> Result<Reply> {
         let &Self { app, agent, incident, name, size } = self;
-        let (now, steering) = (app.clock.now(), reply::Steering::for_agent(agent, &tab));
-        let (kind, what, returned) = match &outcome {
-            Ok(result) => (activity::Kind::Call, name.into(), result.to_string().len()),
-            Err(error) => {
-                let name = app.guard.clean(name).0;
-                (activity::Kind::Refusal, format!("{} refused: {}", text::clip(&name, 40), error.code()), 0)
-            }
+        let recallable = offering::can_recall(app, db, record, tab.has_certified_memory).await?;
+        let (steering, result) = (reply::Steering::for_agent(agent, &tab), outcome.as_ref().ok());
+        let cost = Budget {
+            calls: 1,
+            proposals: u32::from(written.is_some() && name == Tool::Propose.as_str()),
+            bytes: (size + result.map_or(0, |result| result.to_string().len())) as u32,
         };
-        let recallable = memory::recall(db, record, now).await?.is_some();
-        let cost = Budget { calls: 1, proposals, bytes: (size + returned) as u32 };
-        spending::charge(db, agent.tenant, incident, agent.agent_id(), cost, steering.heard()).await?;
-        activity::add(db, agent.tenant, incident, &Activity { at: now, kind, who: agent.to_string(), what }).await?;
+        let charge = Charge { cost, heard: steering.heard(), record: written.zip(result) };
+        spending::charge(db, agent.tenant, incident, agent.agent_id(), &charge).await?;
+        // The room shows a write by its event.
+        if written.is_none() {
+            activity::add(db, agent.tenant, incident, &self.activity(outcome.as_ref().err())).await?;
+        }
 
         let spent = agent.overspent(tab.policy.budget, Budget::from(tab.spent).plus(cost));
         let offer = offering::within_reach(&record.incident, recallable, agent, spent);
         Ok(Reply { outcome, offer, steering, newly_spent: spent.filter(|_| !tab.spent.is_reported) })
+    }
+
+    fn activity(&self, refusal: Option<&Error>) -> Activity {
+        let name = text::clip(&self.app.guard.clean(self.name).0, 40);
+        let (kind, what) = match refusal {
+            Some(error) => (activity::Kind::Refusal, format!("{name} refused: {}", error.code())),
+            None => (activity::Kind::Call, name),
+        };
+        Activity { at: self.app.clock.now(), kind, who: self.agent.to_string(), what }
     }
 }
 

@@ -42,7 +42,10 @@ pub async fn claim(app: &App, db: &Db, record: &Record, asked: Hypothesis, texts
     let statement = seal("the claim as one statement", &asked.statement, MAX_SENTENCE)?;
     let falsifying_test =
         seal("a falsifying_test: what would prove this claim wrong", &asked.falsifying_test, MAX_SENTENCE)?;
-    let history = History::of(db, record).await?;
+    // Earlier text is needed only to match a revision's deciding items, or a party that the board names.
+    let looks_back =
+        asked.revises.is_some() || record.incident.board.claims.iter().any(|claim| claim.third_party.is_some());
+    let history = if looks_back { History::of(db, record).await? } else { History::default() };
     let earlier = asked.revises.and_then(|(id, _)| record.incident.board.get(id));
     let kept = |item: &str| {
         earlier?.deciding.iter().copied().find(|listed| history.texts.open(listed) == text::one_line(item))

@@ -11,7 +11,6 @@ use super::{Backing, Principal, Texts, consequences};
 use crate::{
     App, Result,
     alert::Signature,
-    error::OrNotFound,
     monitoring, random,
     store::{
         Tx,
@@ -43,7 +42,7 @@ pub struct Opening {
 
 impl<'a> Case<'a> {
     pub async fn lock(app: &'a App, tx: &'a Tx, tenant: TenantId, id: IncidentId) -> Result<Self> {
-        let record = incidents::lock(tx, tenant, &[id]).await?.pop().or_not_found("incident")?;
+        let record = incidents::lock_one(tx, tenant, id).await?;
         Ok(Self { app, tx, record, now: app.clock.now() })
     }
 

@@ -1,6 +1,6 @@
 //! What an accepted event changes outside the ledger: other rows, and jobs.
 
-use authority::{Command, Event, Incident, IncidentId, Owner, Role, Sealed, State, Timestamp, command::Dispatched};
+use authority::{Command, Event, Incident, IncidentId, Owner, Sealed, State, Timestamp, command::Dispatched};
 
 use super::{Case, FLAPPING_AT, Texts, announce, cooldown, granting, lessons, reviewing, scoring};
 use crate::{
@@ -73,7 +73,7 @@ pub async fn follow(
     if after.state.is_final() {
         case.enqueue(&Job::Sign { incident, events: after.head.seq }, case.now).await?;
     }
-    for occasion in occasions(case, before, event, command) {
+    for occasion in occasions(case, before, command) {
         announce(case, occasion).await?;
     }
     Ok(())
@@ -87,7 +87,7 @@ fn said_to_agents(command: &Command) -> Option<(About, &Sealed)> {
     }
 }
 
-fn occasions(case: &Case, before: &Incident, event: &Event, command: &Command) -> Vec<Occasion> {
+fn occasions(case: &Case, before: &Incident, command: &Command) -> Vec<Occasion> {
     let (after, flaps) = (case.incident(), case.record.flaps);
     let (is_opening, entered) =
         (matches!(command, Command::Open(_)), |state| after.state == state && before.state != state);
@@ -103,10 +103,7 @@ fn occasions(case: &Case, before: &Incident, event: &Event, command: &Command) -
             after.state == State::AwaitingApproval && matches!(command, Command::Propose(_) | Command::Approve { .. }),
         ),
         (Occasion::OperatorWanted, entered(State::ExecutionUnknown) || entered(State::PostcheckUnavailable)),
-        (
-            Occasion::AgentWanted,
-            after.owner() == Owner::Agent && after.epoch != before.epoch && event.actor.role != Role::Agent,
-        ),
+        (Occasion::AgentWanted, after.owner() == Owner::Agent && after.epoch != before.epoch),
         (Occasion::GrantUsed, matches!(command, Command::UseGrant(_))),
         (Occasion::Verdict, entered(State::PostcheckReady)),
         (Occasion::ReviewWanted, entered(State::PendingReview)),

@@ -60,7 +60,7 @@ pub async fn write_down(app: &App, who: &Principal, record: &Record, text: &str)
     let (text, _) = app.guard.clean(text.trim());
     let note = issue(app, who, record, Source::Note, &text, Vec::new()).await?;
     let tx = app.database.begin().await?;
-    incidents::lock(&tx, record.tenant(), &[record.id()]).await?;
+    incidents::lock_one(&tx, record.tenant(), record.id()).await?;
     steering::add(&tx, record.tenant(), record.id(), About::Note, &text).await?;
     tx.commit().await.map(|()| note)
 }

@@ -13,6 +13,7 @@ use crate::{
     store::{Db, incidents::Record, ledger},
 };
 
+#[derive(Default)]
 pub struct History {
     pub steps: Vec<(Event, Command)>,
     pub texts: Texts,
@@ -27,7 +28,7 @@ pub struct Past<'a> {
 
 impl History {
     pub async fn of(db: &Db, record: &Record) -> Result<Self> {
-        let mut history = Self { steps: Vec::new(), texts: Texts::default() };
+        let mut history = Self::default();
         for stored in ledger::prefix(db, record.tenant(), Some(record.id()), record.incident.head.seq).await? {
             history.steps.push(stored.parse()?);
             history.texts.extend(stored.disclosures);

@@ -179,7 +179,9 @@ impl Orders {
         let survivor =
             |command: &Command| if let Command::Close { merged_into, .. } = command { *merged_into } else { None };
         let ids: Vec<_> = self.incidents().flat_map(|(id, command)| [Some(id), survivor(command)]).flatten().collect();
-        incidents::lock(tx, who.tenant, &ids).await?;
+        if ids.len() > 1 || self.list.len() > 1 {
+            incidents::lock(tx, who.tenant, &ids).await?;
+        }
 
         let (mut carried, texts) = (Carried::default(), &mut self.texts);
         let act = |event: Event, epoch| Act { chain: event.chain, kind: event.kind, object: event.object, epoch };

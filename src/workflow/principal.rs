@@ -14,6 +14,7 @@ use crate::{
         Db,
         incidents::{self, Record},
         people::Person,
+        spending::Tab,
         tokens::{Reach, Token},
     },
 };
@@ -98,6 +99,10 @@ impl Principal {
     /// Why it may write no more, if it has spent the tenant's `budget` or its token's.
     pub fn overspent(&self, budget: Budget, spent: Budget) -> Option<&'static str> {
         budget.narrowed_by(self.reach.budget).exhausted_by(spent)
+    }
+
+    pub fn has_overspent(&self, tab: &Tab) -> Option<&'static str> {
+        self.overspent(tab.policy.budget, tab.spent.into())
     }
 
     /// An incident of a service that it may not see is missing, just as another tenant's is.

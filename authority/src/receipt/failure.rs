@@ -44,6 +44,12 @@ pub struct Failure {
     pub message: String,
 }
 
+impl Failure {
+    pub(super) fn at_event(self, seq: u32) -> Self {
+        self.code.because(format!("Event {seq}: {}", self.message))
+    }
+}
+
 impl Code {
     pub fn because(self, message: impl Into<String>) -> Failure {
         Failure { code: self, message: message.into() }

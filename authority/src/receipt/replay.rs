@@ -2,7 +2,8 @@
 
 use super::{Code, Failure, failure::parse};
 use crate::{
-    Command, Digest, Event, Head, Incident, IncidentId, Kind, Request, Standing, TenantId, canonical::Label, decide,
+    Command, Digest, Entry, Event, Head, Incident, IncidentId, Kind, Refusal, Request, Standing, TenantId,
+    canonical::Label, decide,
 };
 
 /// One event that has been replayed.
@@ -35,7 +36,7 @@ pub fn replay<'a>(
     for line in lines {
         let seq = incident.head.seq + 1;
         let replayed = step(&mut incident, line, &evidence).and_then(&mut visit);
-        replayed.map_err(|failure| failure.code.because(format!("Event {seq}: {}", failure.message)))?;
+        replayed.map_err(|failure| failure.at_event(seq))?;
     }
     Ok(incident)
 }
@@ -49,15 +50,7 @@ fn step<'a>(
     let unknown =
         |_| Code::UnsupportedEvent.because(format!("{:?} is unknown here. Use a newer verifier.", event.kind));
     let kind: Kind = event.kind.parse().map_err(unknown)?;
-    let head = incident.head;
-    let follows = (event.tenant, &event.chain) == (incident.tenant, &incident.id.to_string())
-        && (event.seq, event.previous) == (head.seq + 1, head.hash)
-        && event.at >= head.at;
-    Code::BrokenChain.unless(follows, "It does not follow the event before it.")?;
-
-    let object = evidence(&event)?;
-    Code::BindingMismatch
-        .unless(Digest::of_bytes(Label::Object, object) == event.object, "Its evidence is another event's.")?;
+    let object = linked(&incident.head, incident.tenant, &incident.id.to_string(), &event, evidence)?;
     let command: Command = parse("its evidence", object)?;
     Code::BindingMismatch.unless(command.kind() == kind, "Its evidence is of another type.")?;
 
@@ -78,4 +71,35 @@ fn step<'a>(
 
     *incident = Incident { head: Head::of(&event), ..next };
     Ok(Step { event, command: request.command, needed_statement })
+}
+
+/// Checks that `event` follows `head` on its chain, and gives the object that it is bound to.
+fn linked<'a>(
+    head: &Head,
+    tenant: TenantId,
+    chain: &str,
+    event: &Event,
+    evidence: impl Fn(&Event) -> Result<&'a [u8], Failure>,
+) -> Result<&'a [u8], Failure> {
+    let follows = (event.tenant, event.chain.as_str()) == (tenant, chain)
+        && (event.seq, event.previous) == (head.seq + 1, head.hash)
+        && event.at >= head.at;
+    Code::BrokenChain.unless(follows, "It does not follow the event before it.")?;
+    let object = evidence(event)?;
+    Code::BindingMismatch
+        .unless(Digest::of_bytes(Label::Object, object) == event.object, "Its evidence is another event's.")?;
+    Ok(object)
+}
+
+/// Checks the links and signatures of a tenant's own chain, and gives its head.
+pub fn replay_roster<'a>(tenant: TenantId, entries: impl IntoIterator<Item = &'a Entry>) -> Result<Head, Failure> {
+    entries.into_iter().try_fold(Head::default(), |head, entry| {
+        let check = || {
+            let event: Event = parse("the ledger", &entry.event)?;
+            linked(&head, tenant, &tenant.to_string(), &event, |_| Ok(&entry.object))?;
+            event.check_signature(None).map_err(Refusal::from)?;
+            Ok(Head::of(&event))
+        };
+        check().map_err(|failure: Failure| failure.at_event(head.seq + 1))
+    })
 }

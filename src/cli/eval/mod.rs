@@ -13,6 +13,7 @@ use super::Options;
 #[derive(Subcommand)]
 pub enum Eval {
     /// Compare choosing a memory by the rules with choosing by similarity alone
+    #[command(after_help = "Example:\n  countersign eval policy --cases cases.jsonl")]
     Policy {
         /// JSON lines of cases, instead of the twelve that are built in
         #[arg(long, value_name = "FILE")]

@@ -132,7 +132,8 @@ impl ServerHandler for Handler {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Answered<()> {
-        let mut watcher = Watcher::new(self.clone(), None).await?;
+        // The client may have listed the tools before this first looks, so it begins with one notification.
+        let mut watcher = Watcher::new(self.clone(), Some(String::new())).await?;
         let notify =
             async { while watcher.changed().await && context.sink().notify_tool_list_changed().await.is_ok() {} };
         tokio::select! { () = notify => Ok(()), () = context.cancelled() => Ok(()) }

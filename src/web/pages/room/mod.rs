@@ -97,24 +97,29 @@ pub async fn show(
         None => None,
     };
 
+    let (agent, known) = (visitor.agent(), memory::assess(&db, &record, now).await?);
+    let tab = spending::tab(&db, tenant, id, agent.agent_id(), None).await?;
+
     let room = Room {
         cited,
         page: Page::new(&app, &visitor, "/incidents", &format!("{} · {}", record.incident.state.label(), record.title)),
         record: &record,
         service: catalog.service(&record.signature.service),
-        offer: offering::offer(&app, &db, &record, &visitor.agent()).await?,
+        offer: offering::within_reach(
+            &record.incident,
+            memory::recallable(&known).is_some(),
+            &agent,
+            agent.has_overspent(&tab),
+        ),
         stopped: spending::stopped(&db, tenant, id).await?,
         attempts: history.attempts().iter().rev().map(|past| AttemptView::of(&history, past)).collect(),
-        candidates: if record.incident.settled { Vec::new() } else { memory::candidates(&app, &db, &record).await? },
+        candidates: if record.incident.settled { Vec::new() } else { memory::rank(&app, &record, known).await },
         actions: catalog.offers(&signatures),
         counts: alerts::summary(&db, tenant, id, now).await?,
         alerts: alerts::page(&db, tenant, id, 0, ALERTS_SHOWN, now).await?,
         investigation: Investigation::load(&app, &db, &record, &history, query.optional("revise")?).await?,
         queries: catalog.queries(&signatures),
-        last_call: activity
-            .iter()
-            .find(|entry| matches!(entry.kind, activity::Kind::Call | activity::Kind::Refusal))
-            .cloned(),
+        last_call: rail::last_call(&history, &activity),
         rail: rail::entries(&history, activity),
         claimed_by,
         closing: history

@@ -1,8 +1,11 @@
 //! The Activity Rail: the ledger, and visibly apart from it, calls and refusals.
 
-use authority::{Assurance, Timestamp};
+use authority::{Assurance, Role, Timestamp};
 
-use crate::{store::activity::Activity, workflow::History};
+use crate::{
+    store::activity::{Activity, Kind},
+    workflow::History,
+};
 
 const LEDGER_SHOWN: usize = 100;
 
@@ -42,4 +45,20 @@ pub fn entries(history: &History, activity: Vec<Activity>) -> Vec<Entry> {
         history.steps.iter().rev().take(LEDGER_SHOWN).map(event).chain(activity.into_iter().map(other)).collect();
     entries.sort_by_key(|entry| std::cmp::Reverse(entry.at));
     entries
+}
+
+/// An agent's latest call: one that left only activity, or one that left an event.
+pub fn last_call(history: &History, activity: &[Activity]) -> Option<Activity> {
+    let read = activity.iter().find(|entry| matches!(entry.kind, Kind::Call | Kind::Refusal)).cloned();
+    let written =
+        history.steps.iter().rfind(|(event, _)| event.actor.role == Role::Agent).and_then(|(event, command)| {
+            let (tool, host) = (command.kind().rule().tool?, history.texts.open(&event.actor.name?));
+            Some(Activity {
+                at: event.at,
+                kind: Kind::Call,
+                who: format!("an agent hosted by {host}"),
+                what: tool.to_string(),
+            })
+        });
+    read.into_iter().chain(written).max_by_key(|call| call.at)
 }

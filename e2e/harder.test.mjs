@@ -55,7 +55,7 @@ test("the precedent's vendor cannot be blamed, and the change is settled as the 
   assert.match(vendor.untrusted, /between 0.001 and 0.001$/);
   await claim({ ...blame, ...guess.claim, confidence: "speculative", against: [vendor.id] });
   const cache = (await agent.call("query_telemetry", { query: "cache_hit_ratio", minutes: 43200 })).evidence;
-  assert.match(cache.untrusted, /from 0.98 to 0.31/);
+  assert.match(cache.untrusted, /from 0.98 to 0.31.*; it moved most just before 20/);
   const [change] = (await agent.call("list_changes")).changes;
   assert.match(change.untrusted, /^pricing, 40 minutes before the onset .* 2\.7/);
   const evidence = [change.id, cache.id];

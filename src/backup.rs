@@ -1,21 +1,23 @@
 //! A data folder with a private Postgres, as one file: a gzipped tar of a dump, the keys and the archive.
 
 use std::{
-    collections::BTreeMap,
+    ffi::OsString,
     fs::{self, File},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
+use authority::roster::Suspension;
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use tempfile::NamedTempFile;
 
 use crate::{
-    files,
+    App, files,
     receipts::{archive, keys, recheck},
     server::{Backend, PRIVATE_DATABASE},
     settings::Settings,
-    store::PrivatePostgres,
+    store::{PrivatePostgres, tenants},
+    workflow::granting,
 };
 
 const DUMP: &str = "database.dump";
@@ -56,13 +58,21 @@ pub async fn write(settings: &Settings, to: &Path) -> Result<()> {
     packed.persist_noclobber(to).with_context(|| format!("Cannot write {}", to.display())).map(drop)
 }
 
-/// A key or an archive that the settings keep elsewhere goes under its usual name.
-fn contents(settings: &Settings) -> Result<BTreeMap<PathBuf, PathBuf>> {
-    let inside =
-        fs::read_dir(&settings.data_dir)?.map(|entry| entry.map(|entry| (entry.file_name().into(), entry.path())));
-    let mut contents = inside.collect::<Result<BTreeMap<PathBuf, _>, _>>()?;
-    contents.extend([("signing.key".into(), keys::key_file(settings)), ("archive".into(), archive::folder(settings))]);
-    contents.retain(|name, path| path.exists() && !LIVE.iter().any(|live| name == Path::new(live)));
+/// Each name in the backup, and where it is now. A key or an archive that the settings keep elsewhere goes under
+/// its usual name. The data folder's own archive is merged with it, and its own key is kept beside it.
+fn contents(settings: &Settings) -> Result<Vec<(OsString, PathBuf)>> {
+    let (key, archive) = (keys::key_file(settings), archive::folder(settings));
+    let mut contents = Vec::new();
+    for entry in fs::read_dir(&settings.data_dir)? {
+        match entry.map(|entry| (entry.file_name(), entry.path()))? {
+            (name, path) if LIVE.iter().any(|live| name == *live) || path == key || path == archive => {}
+            (name, path) if name == "signing.key" => contents.push(("earlier-signing.key".into(), path)),
+            inside => contents.push(inside),
+        }
+    }
+    contents.extend(
+        [("signing.key".into(), key), ("archive".into(), archive)].into_iter().filter(|(_, path)| path.exists()),
+    );
     Ok(contents)
 }
 
@@ -94,7 +104,7 @@ pub async fn restore(settings: &Settings, from: &Path) -> Result<recheck::Report
     fs::remove_file(dump)?;
 
     let backend = Backend::start(Settings { data_dir: staging.path().into(), ..settings.clone() }).await?;
-    let report = recheck::everything(&backend.app).await;
+    let report = take_up(&backend.app).await;
     backend.stop().await;
     let report = report?;
 
@@ -103,4 +113,13 @@ pub async fn restore(settings: &Settings, from: &Path) -> Result<recheck::Report
     names.sort_by_key(|name| name == "postgres");
     names.iter().try_for_each(|name| fs::rename(staging.path().join(name), data_dir.join(name)))?;
     Ok(report)
+}
+
+/// A grant may have been used up or suspended since the backup, so each waits for a new signature.
+async fn take_up(app: &App) -> crate::Result<recheck::Report> {
+    let (report, tx) = (recheck::everything(app).await?, app.database.begin().await?);
+    for tenant in tenants::all(&tx).await? {
+        granting::suspend_all(app, &tx, tenant.id, Suspension::Restored, |_| false).await?;
+    }
+    tx.commit().await.map(|()| report)
 }

@@ -44,8 +44,8 @@ pub fn read_text(path: &Path) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-/// `path` itself if it is a file; otherwise the files under it that have one of `extensions`, in
-/// order. Hidden files and folders are passed over.
+/// `path` itself if it is a file; otherwise the files under it that have one of `extensions` (with
+/// none, all of them), in order. Hidden files and folders are passed over.
 pub fn find(path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
     let visible =
         |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
@@ -53,7 +53,9 @@ pub fn find(path: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
     for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(visible) {
         let entry = entry.with_context(|| format!("Cannot read {}", path.display()))?;
         let extension = entry.path().extension().unwrap_or_default();
-        let wanted = entry.depth() == 0 || extensions.iter().any(|wanted| extension.eq_ignore_ascii_case(wanted));
+        let wanted = entry.depth() == 0
+            || extensions.is_empty()
+            || extensions.iter().any(|wanted| extension.eq_ignore_ascii_case(wanted));
         if wanted && entry.file_type().is_file() {
             found.push(entry.into_path());
         }

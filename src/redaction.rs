@@ -44,9 +44,26 @@ const OWN: [(&str, &str); 4] = [
         NAMED,
         concat!(
             secret_name!(),
-            r#"(?:["']? *[:=] *["']([^\s"']{4,})|=([^\s"'&,;]{4,})|: +([^\s"',;]*[0-9][^\s"',;]{4,}))"#
+            r#"(?:(?:\\?["'])? *[:=] *\\?["']([^"'\\\n]{4,200})| *= *([^\s"'&,;]{4,})|: +([^\s"',;]*[0-9][^\s"',;]*))"#
         ),
     ),
+];
+
+/// The arguments of tools and the fields of forms that hold free text. The rest are ids and names, and are checked as such.
+pub const PROSE: [&str; 13] = [
+    "deciding",
+    "fact",
+    "falsifying_test",
+    "note",
+    "origin",
+    "rationale",
+    "reason",
+    "statement",
+    "steps",
+    "team",
+    "text",
+    "third_party",
+    "title",
 ];
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -133,6 +150,17 @@ impl Guard {
         }
     }
 
+    /// A tool's free text, and the values of an action's parameters.
+    pub fn clean_arguments(&self, arguments: &mut Value) {
+        for (name, argument) in arguments.as_object_mut().into_iter().flatten() {
+            match argument {
+                Value::Object(params) => params.values_mut().for_each(|value| self.clean_json(value)),
+                _ if PROSE.contains(&name.as_str()) => self.clean_json(argument),
+                _ => {}
+            }
+        }
+    }
+
     fn find(&self, text: &str) -> Vec<(Range<usize>, String)> {
         let mut found: Vec<_> =
             self.maintained.find(text).iter().map(|hit| (hit.start..hit.end, label(&hit.kind))).collect();
@@ -141,8 +169,7 @@ impl Guard {
                 pattern.captures_iter(text).map(|hit| hit.iter().skip(1).flatten().next().unwrap_or(hit.get_match()));
             found.extend(secrets.map(|secret| (secret.range(), label.clone())));
         }
-        // A hole that is quoted back, or a placeholder in a runbook, is no secret.
-        found.retain(|(range, _)| !range.is_empty() && !text[range.clone()].starts_with(['[', '<', '$', '{']));
+        found.retain(|(range, label)| !is_harmless(&text[range.clone()], label));
         found
     }
 
@@ -150,6 +177,15 @@ impl Guard {
         self.redacted.add([label], 1);
         format!("[redacted:{label}]")
     }
+}
+
+fn is_harmless(found: &str, label: &str) -> bool {
+    let is_variable = |name: &str| name.starts_with(['{', '(']) || !name.contains(char::is_lowercase);
+    // A hole that is quoted back, a placeholder in a runbook, or a service with a name like sk-payments-worker.
+    found.is_empty()
+        || found.starts_with(['[', '<', '{'])
+        || found.strip_prefix('$').is_some_and(is_variable)
+        || (label == "openai_key" && found.matches('-').count() > 2 && !found.contains(char::is_uppercase))
 }
 
 fn label(kind: &Kind) -> String {

@@ -35,7 +35,7 @@ export async function submit(event) {
     error: { code: "PASSKEY_REQUIRED", message: NO_PASSKEY, retryable: true },
   }));
   form.removeAttribute("aria-busy");
-  if (reply.error) showError(form, reply.error.message);
+  if (reply.error) showError(form, reply.error);
   else await finish(form, reply);
 }
 
@@ -62,14 +62,15 @@ async function send(form, url, fields) {
 
 /**
  * @param {HTMLFormElement} form
- * @param {string} message
+ * @param {import("./http.js").Refusal} refusal
  */
-function showError(form, message) {
+function showError(form, { message, retryable }) {
   // The form may be gone, if what refused it also changed the page.
   if (!form.checkVisibility()) return announce(message);
   const error = Object.assign(document.createElement("p"), { className: "form-error", textContent: message });
   error.setAttribute("role", "alert");
   error.dataset.keep = "";
+  error.toggleAttribute("data-passing", retryable);
   form.append(error);
 }
 

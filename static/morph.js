@@ -11,7 +11,10 @@ let isQueued = false;
 
 /** @param {boolean} isOffline */
 export function showOffline(isOffline) {
-  document.getElementById("offline")?.toggleAttribute("hidden", !isOffline);
+  const toast = document.getElementById("offline");
+  // The page is current again, and shows for itself whether a command got through.
+  if (!isOffline && !toast?.hidden) document.querySelectorAll(".form-error[data-passing]").forEach((error) => error.remove());
+  toast?.toggleAttribute("hidden", !isOffline);
 }
 
 /** Calls that come while one is under way share the next, so an older page never lands on a newer. */

@@ -8,6 +8,15 @@ const POLL_MS = 5_000;
 
 document.addEventListener("submit", submit);
 
+/** Says beside a batch's button what it covers, since some of it may be out of view. */
+function countChosen() {
+  const chosen = [...document.querySelectorAll("input[data-kind]:checked")].map((box) => box.getAttribute("data-kind"));
+  const counts = [...new Set(chosen)].map((kind) => `${kind}: ${chosen.filter((other) => other === kind).length}`);
+  document.getElementById("chosen")?.replaceChildren(counts.join(", "));
+}
+
+document.addEventListener("change", countChosen);
+
 document.addEventListener("click", async ({ target }) => {
   if (!(target instanceof HTMLButtonElement)) return;
   const { copy, chooseAll, dismiss } = target.dataset;
@@ -16,6 +25,7 @@ document.addEventListener("click", async ({ target }) => {
     const boxes = [...document.getElementsByName(chooseAll)].filter((box) => box instanceof HTMLInputElement);
     const checked = !boxes.every((box) => box.checked);
     boxes.forEach((box) => (box.checked = checked));
+    countChosen();
   }
   if (copy) {
     const copied = navigator.clipboard.writeText(document.getElementById(copy)?.textContent ?? "");

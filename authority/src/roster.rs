@@ -87,7 +87,7 @@ pub enum Change {
     GrantSigned(Grant),
     GrantSuspended {
         grant: GrantId,
-        incident: IncidentId,
+        incident: Option<IncidentId>,
         because: Suspension,
     },
     GrantRevoked {
@@ -153,6 +153,10 @@ words! {
         UseFailed = "use_failed",
         /// Its agent's fix rate fell below the objective.
         FixRate = "fix_rate",
+        /// Its action or its target's checks changed. Changing them back does not restore it.
+        CatalogChanged = "catalog_changed",
+        /// The database was restored from a backup, which knows nothing of later uses or suspensions.
+        Restored = "restored",
     }
 }
 

@@ -92,6 +92,9 @@ fn report(audit::Audit { numbers, verified, findings }: &audit::Audit, as_json: 
         }
         Some((first, last)) if findings.is_empty() => {
             println!("VERIFIED\nReceipts {first} to {last} are all here, and each follows the one before.");
+            if *first > 1 {
+                println!("Nothing here shows what came before receipt {first}.");
+            }
             println!(
                 "Keep receipt {last}, and pass it as --since next time. Nothing here shows whether later ones exist."
             );

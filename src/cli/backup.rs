@@ -34,7 +34,8 @@ impl Restore {
     pub async fn run(self, options: &Options) -> Result<ExitCode> {
         let settings = options.settings()?;
         let report = backup::restore(&settings, &self.file).await?;
-        println!("Restored into {}.", settings.data_dir.display());
+        println!("Restored into {}. Its grants are suspended.", settings.data_dir.display());
+        println!("Revoke again any token, passkey or person that was revoked after the backup was made.");
         if settings.signing.key_file.is_some() || settings.archive.folder.is_some() {
             println!(
                 "Its signing.key and archive are in there too. The settings name other places: move them, or change those."

@@ -67,7 +67,7 @@ impl Doctor {
         });
         chart.note(
             "intake token",
-            lasts.then_some(()).context("none is good for another two weeks"),
+            lasts.then_some(()).context("there is none that is good for two more weeks"),
             "Run: countersign token create alertmanager --scope intake --owner PERSON",
         );
         chart.note("signing key", signing(app).await, "Check [signing] in the settings. Receipts wait until it works.");
@@ -89,7 +89,7 @@ impl Doctor {
             chart.note(
                 "identity provider",
                 found,
-                "oidc.issuer must equal the issuer in the provider's discovery document.",
+                "Check that the client's secret is set for this command too. oidc.issuer must equal the issuer in the provider's discovery document.",
             );
         }
         let usable = app

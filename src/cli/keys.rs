@@ -44,7 +44,7 @@ impl Keys {
             Self::List => options.with_app(list).await?,
             Self::Rotate => {
                 println!("{}", options.with_app(async |app| Ok(keys::rotate(app).await?)).await?.thumbprint());
-                eprintln!("Give auditors a new trust file: countersign keys export");
+                eprintln!("Give auditors a new trust file: countersign keys export --pin-passkeys > trust.json");
             }
             Self::Revoke { id } => {
                 options.with_app(async |app| Ok(keys::revoke(app, &id).await?)).await?;

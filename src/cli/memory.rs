@@ -19,6 +19,7 @@ use crate::{
         embedding, export,
         import::{self, Import},
     },
+    store::memories,
     text,
     workflow::{
         Principal,
@@ -113,6 +114,12 @@ pub async fn import_all(app: &App, who: &Principal, paths: &[PathBuf], report: i
     let (mut tally, mut names, mut found) = (Tally::default(), BTreeSet::new(), 0);
     for root in paths {
         let files = files::find(root, import::EXTENSIONS).unwrap_or_else(|_| vec![root.clone()]);
+        if let (true, Ok(all)) = (root.is_dir(), files::find(root, &[]))
+            && all.len() > files.len()
+        {
+            let (others, kinds) = (text::count(all.len() - files.len(), "file"), text::list(import::EXTENSIONS));
+            eprintln!("{}: passed over {others}. Only these are read: {kinds}.", root.display());
+        }
         for file in files {
             found += 1;
             let name = file
@@ -150,6 +157,14 @@ async fn import_one(app: &App, who: &Principal, name: &str, file: &Path) -> Resu
         return Ok(None);
     };
     let (id, document) = (import.memory, import.read()?);
+    if let Some(earlier) = memories::editions(&app.database.connect().await?, who.tenant, name).await?.first() {
+        eprintln!(
+            "{}: a new edition of “{}”, which it will supersede. If it is another document, have it rejected, and \
+             import a folder that holds both.",
+            text::one_line(name),
+            text::one_line(&earlier.title)
+        );
+    }
     if import.redacted > 0 {
         eprintln!("{}: {} redacted.", text::one_line(name), text::count(import.redacted, "credential"));
     }

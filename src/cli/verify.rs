@@ -92,6 +92,10 @@ impl Verify {
 }
 
 fn check(bundle: &Path, standard: &Standard) -> Result<Result<Report, Failure>> {
+    anyhow::ensure!(
+        !bundle.join(audit::INDEX).exists(),
+        "That folder holds several receipts. Check it with: countersign audit verify"
+    );
     let (trust, requirements) = standard.read()?;
     Ok(audit::load(bundle)?.and_then(|bundle| receipt::verify(&bundle, &trust, requirements)))
 }

@@ -69,7 +69,13 @@ pub async fn by_provider(app: &App, settings: &Oidc, claims: &Claims) -> Result<
     if let Some(change) = change {
         roster::apply(app, &tx, &who, &Backing::Channel, change, &mut texts).await?;
     }
-    let person = Person { subject: Some(claims.subject.clone()), ..people::get(&tx, tenant, id).await? };
+    let mut person = Person { subject: Some(claims.subject.clone()), ..people::get(&tx, tenant, id).await? };
+    // With their address on record, inviting it under another name is refused instead of making a second account.
+    if let (None, Some(email)) = (&person.email, &claims.verified_email)
+        && people::find(&tx, tenant, email).await?.is_none()
+    {
+        person.email = Some(email.clone());
+    }
     people::save(&tx, &person).await?;
     // Someone who has left every group loses their roles, although they are turned away.
     tx.commit().await?;

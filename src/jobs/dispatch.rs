@@ -61,8 +61,7 @@ pub async fn mark(case: &mut Case<'_>, attempt: &Attempt) -> Result<Marked> {
 pub async fn send(app: &App, marked: Marked) -> Result<()> {
     let Marked { tenant, incident, attempt, request, default_body, signing_secret } = &marked;
     let dispatch = Dispatch { request, id: &attempt.to_string(), default_body, signing_secret, now: app.clock.now() };
-    let (outcome, answer) = action_target::send(&dispatch).await;
-    let (detail, _) = app.guard.clean(&answer);
+    let (outcome, detail) = action_target::send(&dispatch, &app.guard).await;
 
     let report = async || {
         let (tx, mut texts) = (app.database.begin().await?, Texts::default());

@@ -20,7 +20,7 @@ use crate::{
     store::{Db, receipts},
 };
 
-const INDEX: &str = "index.csv";
+pub const INDEX: &str = "index.csv";
 
 /// Writes the bundles issued from `from` up to `before`, with their index, and says how many.
 pub async fn export(

@@ -29,10 +29,10 @@ pub async fn all(db: &Db, tenant: TenantId) -> Result<Vec<Record>> {
     db.all("select * from grants where tenant = $1 order by revoked, signed_in desc limit 500", &[&tenant]).await
 }
 
-/// Those that are neither suspended nor revoked.
-pub async fn of_token(db: &Db, tenant: TenantId, token: TokenId) -> Result<Vec<Record>> {
-    let sql = "select * from grants where tenant = $1 and token = $2 and suspended_because is null and not revoked
-               order by signed_in";
+/// Those that are neither suspended nor revoked: one token's, or all.
+pub async fn standing(db: &Db, tenant: TenantId, token: Option<TokenId>) -> Result<Vec<Record>> {
+    let sql = "select * from grants where tenant = $1 and token = coalesce($2, token)
+               and suspended_because is null and not revoked order by signed_in";
     db.all(sql, &[&tenant, &token]).await
 }
 
@@ -58,7 +58,13 @@ pub async fn settle(tx: &Tx, tenant: TenantId, id: GrantId) -> Result<()> {
     tx.execute("update grants set in_use_on = null where tenant = $1 and id = $2", &[&tenant, &id]).await.map(drop)
 }
 
-pub async fn suspend(tx: &Tx, tenant: TenantId, id: GrantId, on: IncidentId, because: Suspension) -> Result<()> {
+pub async fn suspend(
+    tx: &Tx,
+    tenant: TenantId,
+    id: GrantId,
+    on: Option<IncidentId>,
+    because: Suspension,
+) -> Result<()> {
     let sql = "update grants set suspended_on = $3, suspended_because = $4 where tenant = $1 and id = $2";
     tx.execute(sql, &[&tenant, &id, &on, &because]).await.map(drop)
 }

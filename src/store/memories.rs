@@ -1,7 +1,7 @@
 //! Memories: those that measured attempts left, and imported documents.
 
 use authority::{
-    Digest, IncidentId, MemoryId, TenantId, Timestamp, Verdict, json_column,
+    Digest, IncidentId, MemoryId, PersonId, TenantId, Timestamp, Verdict, json_column,
     memory::{Lifecycle, Memory},
     proposal::Fix,
     words,
@@ -166,17 +166,40 @@ pub struct Filter<'a> {
     pub state: Option<Lifecycle>,
     pub text: Option<&'a str>,
     pub hide_inconclusive: bool,
+    pub is_document: Option<bool>,
 }
+
+/// Each word of the text must stand somewhere, in any order.
+const FILTERED: &str = "memories
+    where tenant = $1 and state = coalesce($2, state) and not ($3 and outcome = 'inconclusive')
+      and (document is not null) = coalesce($5, document is not null)
+      and not exists (
+          select from regexp_split_to_table(lower($4), '\\s+') word
+          where strpos(lower(concat_ws(' ', title, service, alert, lesson #>> '{fix,action}', document ->> 'name',
+                                       document ->> 'services')), word) = 0
+      )";
+const IN_ORDER: &str = "order by incident is null, known_at desc, id";
 
 /// Measured memories first, then newest first.
 pub async fn list(db: &Db, tenant: TenantId, filter: &Filter<'_>, skip: usize, limit: usize) -> Result<Vec<Record>> {
-    let sql = "select * from memories
-               where tenant = $1 and ($2::text is null or state = $2) and not ($3 and outcome = 'inconclusive')
-                 and ($4::text is null
-                      or strpos(lower(concat_ws(' ', title, service, alert, lesson #>> '{fix,action}')), lower($4)) > 0)
-               order by incident is null, known_at desc, id offset $5 limit $6";
-    db.all(sql, &[&tenant, &filter.state, &filter.hide_inconclusive, &filter.text, &(skip as i64), &(limit as i64)])
-        .await
+    let (Filter { state, text, hide_inconclusive, is_document }, skip, limit) = (filter, skip as i64, limit as i64);
+    let sql = format!("select * from {FILTERED} {IN_ORDER} offset $6 limit $7");
+    db.all(&sql, &[&tenant, state, hide_inconclusive, text, is_document, &skip, &limit]).await
+}
+
+pub async fn count(db: &Db, tenant: TenantId, filter: &Filter<'_>) -> Result<i64> {
+    let (Filter { state, text, hide_inconclusive, is_document }, sql) =
+        (filter, format!("select count(*) from {FILTERED}"));
+    Ok(db.value(&sql, &[&tenant, state, hide_inconclusive, text, is_document]).await?.unwrap_or(0))
+}
+
+/// The first in the queue that this reviewer could certify.
+pub async fn next_for(db: &Db, tenant: TenantId, reviewer: PersonId) -> Result<Option<MemoryId>> {
+    let sql = format!(
+        "select id from memories where tenant = $1 and state = 'PENDING_REVIEW' and outcome <> 'inconclusive'
+         and not rules -> 'involved' ? $2 and document ->> 'status' is distinct from 'draft' {IN_ORDER} limit 1"
+    );
+    db.value(&sql, &[&tenant, &reviewer]).await
 }
 
 pub async fn add_file(tx: &Tx, tenant: TenantId, memory: MemoryId, bytes: &[u8]) -> Result<()> {

@@ -20,7 +20,7 @@ pub struct Tab {
     pub policy: AgentPolicy,
     #[from_row(flatten)]
     pub spent: Spent,
-    /// Oldest first.
+    /// Oldest first, and more than fit in one result.
     pub unheard: Json<Vec<Note>>,
     /// If not, there is nothing to recall, and no need to look.
     pub has_certified_memory: bool,
@@ -64,7 +64,7 @@ pub async fn tab(db: &Db, tenant: TenantId, incident: IncidentId, agent: AgentId
                     (select result from tool_results where tenant = $1 and incident = $2 and call = $4) as recorded,
                     to_jsonb(array(
                         select to_jsonb(note) from steering note
-                        where tenant = $1 and incident = $2 and id > coalesce(heard, 0) order by id limit 8
+                        where tenant = $1 and incident = $2 and id > coalesce(heard, 0) order by id limit 20
                     )) as unheard
              from tenants left join spending on (tenant, incident, agent) = ($1, $2, $3) where id = $1",
             has_certified_memory("$2")

@@ -101,7 +101,7 @@ impl Call<'_> {
             return Err(Refusal::ToolUnavailable(tool, OUT_OF_SCOPE).into());
         }
         Definition::of(tool).check(&arguments)?;
-        self.app.guard.clean_json(&mut arguments);
+        self.app.guard.clean_arguments(&mut arguments);
         if tool.writes() { self.write(tool, &arguments).await } else { self.read(tool, &arguments).await }
     }
 
@@ -197,7 +197,10 @@ impl Call<'_> {
             proposals: u32::from(written.is_some() && name == Tool::Propose.as_str()),
             bytes: (size + result.map_or(0, |result| result.to_string().len())) as u32,
         };
-        let charge = Charge { cost, heard: steering.heard(), record: written.zip(result) };
+        // If this result is lost, a retry must bring its notes too.
+        let recorded = written.zip(result).map(|(call, result)| (call, steering.beside(result)));
+        let charge =
+            Charge { cost, heard: steering.heard(), record: recorded.as_ref().map(|(call, result)| (*call, result)) };
         spending::charge(db, agent.tenant, incident, agent.agent_id(), &charge).await?;
         // The room shows a write by its event.
         if written.is_none() {

@@ -38,7 +38,7 @@ pub struct Arguments {
     /// The service to act on, if the action has several targets.
     #[schemars(length(max = 120))]
     target: Option<String>,
-    /// The eligible candidate whose fix this reuses.
+    /// The id of the eligible candidate whose fix this reuses. A passage's id, which has a #, goes in evidence.
     #[schemars(with = "Option<String>", length(max = 24))]
     memory_id: Option<MemoryId>,
     /// Ids of evidence or passages that were returned on this incident.

@@ -39,6 +39,7 @@ pub struct Answer<T> {
 #[derive(Clone, Default, Serialize, JsonSchema)]
 pub struct Steering {
     /// From an operator's browser, oldest first. Each is given once.
+    #[serde(skip_serializing_if = "Option::is_none")]
     operator_says: Option<Vec<Note>>,
     /// The next result has more of it.
     operator_says_more: Option<bool>,
@@ -64,6 +65,14 @@ impl Steering {
 
     pub(super) fn length(&self) -> usize {
         self.operator_says.as_ref().map_or(0, |_| shape::length(self))
+    }
+
+    pub(super) fn beside(&self, result: &Value) -> Value {
+        let mut both = result.clone();
+        if let Some(notes) = &self.operator_says {
+            both["operator_says"] = shape::of(notes);
+        }
+        both
     }
 
     pub(super) fn heard(&self) -> i64 {

@@ -10,7 +10,7 @@ use axum::{
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 
-use crate::{Code, Error, Result, text};
+use crate::{App, Code, Error, Result, redaction::PROSE, text};
 
 pub const KIB: usize = 1 << 10;
 pub const MAX_FORM: usize = 128 * KIB;
@@ -76,18 +76,22 @@ pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     })
 }
 
-/// A form's fields: from the query for a GET, and otherwise from the body.
+/// A form's fields: from the query for a GET, and otherwise from the body, less any credentials.
 #[derive(Debug, Default)]
 pub struct Fields(Vec<(String, String)>);
 
-impl<S: Send + Sync> FromRequest<S> for Fields {
+impl FromRequest<App> for Fields {
     type Rejection = Error;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self> {
-        Ok(match request.method().is_safe() {
-            true => Self::decode(request.uri().query().unwrap_or_default().as_bytes()),
-            false => Self::decode(&RawBody(request.into_body()).bytes(MAX_FORM).await?),
-        })
+    async fn from_request(request: Request, app: &App) -> Result<Self> {
+        if request.method().is_safe() {
+            return Ok(Self::decode(request.uri().query().unwrap_or_default().as_bytes()));
+        }
+        let mut form = Self::decode(&RawBody(request.into_body()).bytes(MAX_FORM).await?);
+        for (_, text) in form.0.iter_mut().filter(|(name, _)| PROSE.contains(&name.as_str())) {
+            *text = app.guard.clean(text).0.into_owned();
+        }
+        Ok(form)
     }
 }
 

@@ -1,8 +1,12 @@
 //! Stores a revision of the catalogue, on the record.
 
-use authority::{Digest, canonical::Label, roster::Change};
+use authority::{
+    Digest,
+    canonical::Label,
+    roster::{Change, Suspension},
+};
 
-use super::{Backing, Principal, Texts, roster};
+use super::{Backing, Principal, Texts, granting, roster};
 use crate::{
     App, Result,
     catalog::Catalog,
@@ -20,6 +24,10 @@ pub async fn apply(app: &App, who: &Principal, catalog: &Catalog) -> Result<Opti
     let change = Change::CatalogApplied { digest: Digest::of_bytes(Label::Definition, body.as_bytes()) };
     roster::apply(app, &tx, who, &Backing::Channel, change, &mut Texts::default()).await?;
     let revision = catalogs::add(&tx, who.tenant, &body).await?;
+    granting::suspend_all(app, &tx, who.tenant, Suspension::CatalogChanged, |grant| {
+        granting::is_current(grant, catalog)
+    })
+    .await?;
     tx.commit().await?;
     Ok(Some(revision))
 }

@@ -60,7 +60,7 @@ pub async fn follow(
     }
 
     if let Some((about, reason)) = said_to_agents(command) {
-        steering::add(case.tx, tenant, incident, about, &case.app.guard.clean(texts.open(reason)).0).await?;
+        steering::add(case.tx, tenant, incident, about, texts.open(reason)).await?;
     }
 
     let after = case.incident();

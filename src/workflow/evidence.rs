@@ -57,11 +57,10 @@ pub async fn write_down(app: &App, who: &Principal, record: &Record, text: &str)
     if !who.role.is_human() {
         return issue(app, who, record, Source::Excerpt, text.trim(), Vec::new()).await;
     }
-    let (text, _) = app.guard.clean(text.trim());
-    let note = issue(app, who, record, Source::Note, &text, Vec::new()).await?;
+    let note = issue(app, who, record, Source::Note, text.trim(), Vec::new()).await?;
     let tx = app.database.begin().await?;
     incidents::lock_one(&tx, record.tenant(), record.id()).await?;
-    steering::add(&tx, record.tenant(), record.id(), About::Note, &text).await?;
+    steering::add(&tx, record.tenant(), record.id(), About::Note, text).await?;
     tx.commit().await.map(|()| note)
 }
 
@@ -94,7 +93,7 @@ pub async fn query(app: &App, who: &Principal, record: &Record, name: &str, minu
         matrix.map_err(|error| Code::Unavailable.because(format!("{}.", text::clip(&format!("{error:#}"), 400))))?;
 
     let lines: Vec<_> =
-        matrix.series.iter().filter_map(|(labels, samples)| outline(&labels.to_string(), samples)).collect();
+        matrix.series.iter().filter_map(|(labels, samples)| outline(&labels.to_string(), samples, range)).collect();
     // No data shows nothing, and must not count as direct evidence of anything.
     Code::Conflict
         .unless(!lines.is_empty(), "The query found no data in that time. Look further back, or try another.")?;
@@ -104,11 +103,24 @@ pub async fn query(app: &App, who: &Principal, record: &Record, name: &str, minu
     issue(app, who, record, Source::Telemetry, &text, matrix.series.into_values().take(MAX_SERIES).collect()).await
 }
 
-fn outline(labels: &str, samples: &Samples) -> Option<String> {
-    let values: Vec<_> = samples.iter().filter_map(|sample| number(sample.as_deref()?)).collect();
-    let (least, most) = (values.iter().copied().reduce(f64::min)?, values.iter().copied().reduce(f64::max)?);
-    let [first, last, least, most] = [*values.first()?, *values.last()?, least, most].map(text::number);
-    Some(format!("{} from {first} to {last}, between {least} and {most}", text::clip(labels, 60)).trim().into())
+fn outline(labels: &str, samples: &Samples, range: Range) -> Option<String> {
+    let known: Vec<_> =
+        (0..).zip(samples).filter_map(|(step, sample)| Some((step, number(sample.as_deref()?)?))).collect();
+    let values = || known.iter().map(|(_, value)| *value);
+    let (least, most) = (values().reduce(f64::min)?, values().reduce(f64::max)?);
+    let [first, last, least, most] = [values().next()?, values().next_back()?, least, most].map(text::number);
+
+    let jumps = known.windows(2).map(|pair| (pair[1].0, (pair[1].1 - pair[0].1).abs()));
+    let sharpest = jumps.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| least != most);
+    let when = sharpest.map(|(step, _)| {
+        format!("; it moved most just before {}", range.start.plus_seconds(step * range.step_seconds))
+    });
+    let labels = text::clip(labels, 60);
+    Some(
+        format!("{labels} from {first} to {last}, between {least} and {most}{}", when.unwrap_or_default())
+            .trim()
+            .into(),
+    )
 }
 
 /// When the trouble began. A fault that has been coming and going began when it first came.
@@ -175,6 +187,6 @@ pub async fn cite(db: &Db, record: &Record, id: &str, now: Timestamp, texts: &mu
     }
     Err(Code::UnknownEvidence.because(
         "Cite only ids that were issued on this incident: those in section evidence, or passages that \
-         search_precedent returned and that are still certified.",
+         search_precedent returned and that are still certified. A passage's id ends in # and a number.",
     ))
 }

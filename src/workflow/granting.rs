@@ -16,7 +16,7 @@ use crate::{
     catalog::{Action, Catalog, Parameter},
     notice::Occasion,
     random,
-    store::{Db, grants, ledger, marks, passkeys, people, spending, tokens},
+    store::{Db, Tx, grants, ledger, marks, passkeys, people, spending, tokens},
     text,
 };
 
@@ -78,7 +78,7 @@ pub async fn draw_up(app: &App, db: &Db, tenant: TenantId, draft: Draft) -> Resu
 /// Approves the proposal that `proposed` has just recorded, if a grant covers it. Says whether one did.
 pub(super) async fn approve(case: &mut Case<'_>, proposed: &Event, proposal: &Proposal) -> Result<bool> {
     let (tx, tenant, Some(token)) = (case.tx, proposed.tenant, proposed.actor.token) else { return Ok(false) };
-    for grant in grants::of_token(tx, tenant, token).await? {
+    for grant in grants::standing(tx, tenant, Some(token)).await? {
         let number = grant.used.cast_unsigned() + 1;
         let is_covered = grant.terms.covers(proposal, Some(token), number, proposed.at).is_ok()
             && grant.terms.target == case.record.signature.service;
@@ -128,7 +128,7 @@ pub(super) async fn ratchet(case: &Case<'_>, before: &Incident) -> Result<()> {
         suspend(case, grant, Suspension::UseFailed).await?;
     }
     if let (Some(token), Some(_), true) = (attempt.proposed_with, verdict, has_failed) {
-        let mut standing = grants::of_token(tx, tenant, token).await?;
+        let mut standing = grants::standing(tx, tenant, Some(token)).await?;
         standing.retain(|grant| grant.terms.expires_at > case.now && grant.used.cast_unsigned() < grant.terms.uses);
         if !standing.is_empty() && falls_short(case, token).await? {
             for grant in standing {
@@ -151,8 +151,27 @@ async fn falls_short(case: &Case<'_>, token: TokenId) -> Result<bool> {
 }
 
 async fn suspend(case: &Case<'_>, grant: GrantId, because: Suspension) -> Result<()> {
-    let (who, incident) = (Principal::application(case.record.tenant()), case.record.id());
-    let change = Change::GrantSuspended { grant, incident, because };
-    roster::apply(case.app, case.tx, &who, &Backing::Channel, change, &mut Texts::default()).await?;
+    let change = Change::GrantSuspended { grant, incident: Some(case.record.id()), because };
+    record(case.app, case.tx, case.record.tenant(), change).await?;
     announce(case, Occasion::GrantSuspended).await
+}
+
+/// For a cause that lies in no incident.
+pub async fn suspend_all(
+    app: &App,
+    tx: &Tx,
+    tenant: TenantId,
+    because: Suspension,
+    unless: impl Fn(&Grant) -> bool,
+) -> Result<()> {
+    for grant in grants::standing(tx, tenant, None).await?.iter().filter(|grant| !unless(&grant.terms)) {
+        record(app, tx, tenant, Change::GrantSuspended { grant: grant.terms.id, incident: None, because }).await?;
+    }
+    Ok(())
+}
+
+async fn record(app: &App, tx: &Tx, tenant: TenantId, change: Change) -> Result<()> {
+    roster::apply(app, tx, &Principal::application(tenant), &Backing::Channel, change, &mut Texts::default())
+        .await
+        .map(drop)
 }

@@ -27,7 +27,7 @@ use crate::{
         activity::{self, Activity},
         incidents, passkeys,
         people::Person,
-        statements,
+        spending, statements,
     },
 };
 
@@ -190,6 +190,11 @@ impl Orders {
                 Order::Incident { id, epoch, command } => {
                     let mut case = Case::lock(app, tx, who.tenant, *id).await?;
                     carried.needs_statement |= case.incident().needs_statement(command.kind(), who.role);
+                    if command.kind().rule().tool.is_some() {
+                        // A form is no way round a budget for the agent in this browser.
+                        let tab = spending::tab(tx, who.tenant, *id, who.agent_id(), None).await?;
+                        carried.needs_statement |= who.has_overspent(&tab).is_some();
+                    }
                     if !matches!(command, Command::Review(_)) {
                         epoch.get_or_insert(case.incident().epoch);
                     }

@@ -77,8 +77,11 @@ impl Effects<'_> {
             }
             Change::EmailSet { person, email } => {
                 let email = texts.open(email);
-                let is_free = people::find(tx, tenant, email).await?.is_none_or(|holder| holder.id == *person);
-                Code::Conflict.unless(is_free, "Someone else has that email address.")?;
+                if let Some(holder) = people::find(tx, tenant, email).await?.filter(|holder| holder.id != *person) {
+                    return Err(
+                        Code::Conflict.because(format!("{} has that email address. Use that name.", holder.name))
+                    );
+                }
                 self.edit(*person, |person| person.email = Some(email.into())).await?;
             }
             Change::RolesSet { person, roles } => {

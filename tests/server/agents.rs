@@ -126,6 +126,31 @@ async fn a_token_cannot_have_more_than_its_tenant_allows_and_a_retry_costs_no_pr
 }
 
 #[tokio::test]
+async fn a_browsers_agent_that_has_spent_its_budget_cannot_use_the_form_instead() {
+    let site = Site::start().await;
+    let administrator = site.member("Administrator", &[Role::Administrator]).await;
+    administrator.order("/agents/policy", &[("calls", "1"), ("proposals", "2"), ("bytes", "100000")]).await.ok();
+    let id = site.open().await;
+    site.operator.call(&id, "inspect_incident", json!({})).await.ok();
+    let asked = site.operator.ask(&id, "propose", &[("action", "restart"), ("rationale", "Mine.")]).await;
+    assert_eq!(asked.refusal(), (403, "PASSKEY_REQUIRED"));
+    site.operator.countersign(asked).await.ok();
+}
+
+#[tokio::test]
+async fn a_retry_gives_the_notes_of_the_result_that_was_lost() {
+    let site = Site::start().await;
+    let id = site.open().await;
+    note(&site, &id, "Gently.").await;
+    for _ in 0..2 {
+        assert_eq!(
+            site.agent.call(&id, "propose_mitigation", throttle(1)).await.ok()["operator_says"][0]["text"],
+            "Gently."
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_note_or_a_rejection_reaches_each_agent_once_with_its_next_result() {
     let site = Site::start().await;
     let (id, other) = (site.open().await, narrowed(&site, &[], Budget::BOUNDLESS).await);

@@ -28,6 +28,21 @@ async fn search(site: &Site, id: &str, arguments: Value) -> Value {
     site.agent.call(id, "search_precedent", arguments).await.ok()
 }
 
+#[tokio::test]
+async fn the_queue_is_searched_by_any_words_and_leads_from_one_ruling_to_the_next() {
+    let site = Site::start().await;
+    let (pool, disk) = (site.import("pm-17.md", POOL).await, site.import("disk.md", DISK).await);
+    for (query, expected) in
+        [("q=full+disk", 1), ("q=billing", 1), ("q=PM-17", 1), ("kind=document", 2), ("kind=attempt", 0)]
+    {
+        let page = site.reviewer.get(&format!("/review?{query}")).await.text();
+        assert_eq!(page.matches(r#"name="memory""#).count(), expected, "{query}");
+        assert!(page.contains(&format!(r#"<span class="muted">{expected}</span></h1>"#)), "{query}");
+    }
+    site.reviewer.rule(&disk, "certified", &[]).await.ok();
+    assert!(site.reviewer.get(&format!("/review/{disk}")).await.text().contains(&format!(r#"{pool}">Next waiting"#)));
+}
+
 fn model_dir() -> std::path::PathBuf {
     std::env::var_os("COUNTERSIGN_MODEL_DIR").expect("set COUNTERSIGN_MODEL_DIR, as scripts/test does").into()
 }

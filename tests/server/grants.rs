@@ -76,6 +76,8 @@ async fn whatever_lies_outside_a_grant_waits_for_a_person() {
     site.apply_catalog(&CATALOG.replace("below: 0.5", "below: 5")).await;
     assert!(!would_grant(&site, json!({})).await && page(&site).await.contains("Its action has changed"));
     site.apply_catalog(CATALOG).await;
+    assert!(!would_grant(&site, json!({})).await, "changing it back takes no signature, so it restores nothing");
+    site.grant(&[]).await;
     site.app.clock.advance(7 * DAY);
     assert!(!would_grant(&site, json!({})).await);
     assert_eq!(site.outside.actions(), 0);

@@ -83,7 +83,12 @@ async fn a_ledger_that_was_tampered_with_is_not_signed() {
     site.operator.command(&id, "close", &[("reason", "Noise.")]).await.ok();
 
     until("the refusal", async || {
-        site.operator.get("/deliveries").await.text().contains("so it was not signed").then_some(())
+        site.operator
+            .get("/deliveries")
+            .await
+            .text()
+            .contains("It was not signed: the stored ledger does not follow the rules")
+            .then_some(())
     })
     .await;
     assert_eq!(site.operator.get(&format!("/api/v1/incidents/{id}/receipt.zip")).await.status, 202);

@@ -20,6 +20,10 @@ fn credentials_become_labelled_holes() {
         ("postgres://app:s3cret@db:5432/x".into(), "postgres://[redacted:url_credentials]@db:5432/x"),
         ("DB_PASSWORD=hunter2 failed".into(), "DB_PASSWORD=[redacted:named_secret] failed"),
         (r#"{"api_key": "abcdefgh"}"#.into(), r#"{"api_key": "[redacted:named_secret]"}"#),
+        (
+            r#"password: hunter2, db_password = $up3r, {\"password\":\"two words\"}"#.into(),
+            r#"password: [redacted:named_secret], db_password = [redacted:named_secret], {\"password\":\"[redacted:named_secret]\"}"#,
+        ),
         (format!("Authorization: Bearer {GITHUB}"), "Authorization: Bearer [redacted:github_token]"),
         (format!("cs_agent_{}", "a".repeat(43)), "[redacted:countersign_secret]"),
         (format!("a\n{key}\nb"), "a\n[redacted:private_key]\nb"),
@@ -36,7 +40,7 @@ fn what_an_incident_needs_is_left_alone() {
         "10.0.0.7:5432 refused ops@example.com at https://db.example.com:8443/a@b",
         "password: authentication failed for commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
         "export API_KEY=$KEY, or password=<yours>; the bearer of bad news",
-        "task-runner-7d9f8c6b5-x2x9z in risk-scoring-service-production-eu-west-1",
+        "task-runner-7d9f8c6b5-x2x9z of sk-payments-reconciliation-worker in risk-scoring-service-production-eu-west-1",
     ] {
         assert_eq!(guard("").unwrap().clean(text), (text.into(), 0));
     }
@@ -70,6 +74,7 @@ async fn no_credential_from_an_alert_an_import_or_an_agent_is_stored_and_each_is
     site.agent.call(&id, "add_excerpt", json!({"origin": "log", "text": GITHUB})).await.ok();
     site.agent.call(&id, AWS, json!({})).await;
     site.propose(&id, json!({"rationale": format!("It uses {AWS}.")})).await.ok();
+    site.operator.command(&id, "reject", &[("reason", GITHUB)]).await.ok();
 
     assert_eq!(site.inspect(&id).await["untrusted"]["title"], "Key [redacted:aws_access_key] is slow");
     let sql = site.sql().await;
@@ -84,7 +89,7 @@ async fn no_credential_from_an_alert_an_import_or_an_agent_is_stored_and_each_is
         }
     }
     let metrics = site.agent.get("/metrics").await.text();
-    for counted in [r#""aws_access_key"} 4"#, r#""github_token"} 2"#, r#""named_secret"} 1"#] {
+    for counted in [r#""aws_access_key"} 4"#, r#""github_token"} 3"#, r#""named_secret"} 1"#] {
         assert!(metrics.contains(&format!("countersign_redactions_total{{pattern={counted}\n")), "{metrics}");
     }
 }

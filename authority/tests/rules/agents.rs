@@ -77,7 +77,7 @@ fn no_agent_changes_a_policy_a_budget_or_a_grant() {
     assert_eq!(allowed(Change::AgentPolicySet(AgentPolicy::default())), "administrator");
     assert_eq!(allowed(Change::BudgetRenewed { incident, agent: AgentId::Token(grant.token) }), "operator");
     assert_eq!(
-        allowed(Change::GrantSuspended { grant: grant.id, incident, because: Suspension::FixRate }),
+        allowed(Change::GrantSuspended { grant: grant.id, incident: None, because: Suspension::FixRate }),
         "application"
     );
     assert_eq!(allowed(Change::GrantRevoked { grant: grant.id }), "operator administrator");

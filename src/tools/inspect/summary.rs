@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use authority::{
-    Capabilities, Digest, IncidentId, MemoryId, ObservationId, Owner, Severity, State, Tool, Verdict, eligibility,
+    Capabilities, Digest, IncidentId, Kind, MemoryId, ObservationId, Owner, Severity, State, Tool, Verdict,
+    eligibility,
     memory::{Lifecycle, Outcome},
     proposal::{MANUAL_STEPS, Params},
 };
@@ -118,7 +119,7 @@ pub async fn summary(context @ &Context { app, db, record, offer, .. }: &Context
         severity: record.severity,
         firing_alerts: alerts::summary(db, record.tenant(), record.id(), app.clock.now()).await?.firing,
         authority_owner: offer.authority_owner,
-        next: next_step(record, offer, progress.last_attempt.is_some()),
+        next: next_step(record, offer, progress.last_attempt.as_ref().map(|attempt| attempt.ended)),
         progress,
         choices: if offer.state == State::Investigating { choices(context).await? } else { Choices::default() },
         came_and_went_lately: Some(record.flaps).filter(|flaps| *flaps >= FLAPPING_AT),
@@ -177,19 +178,22 @@ fn candidate(memory::Candidate { memory, similarity, is_recommended }: memory::C
     }
 }
 
-fn next_step(record: &Record, offer: &Capabilities, has_failed: bool) -> &'static str {
+fn next_step(record: &Record, offer: &Capabilities, last_ending: Option<&str>) -> &'static str {
     let offers = |tool| offer.available_tools.contains(&tool);
     match offer.state {
         _ if record.incident.tools_taken => "An operator has taken over. You can only read.",
         State::Closed if record.merged_into.is_some() => "Go on with the incident named in merged_into.",
-        State::Investigating if offers(Tool::Propose) && has_failed => {
+        State::Investigating if offers(Tool::Propose) && last_ending == Some(Kind::Reject.as_str()) => {
+            "An operator rejected the last proposal, so nothing ran. Read why in section attempts first."
+        }
+        State::Investigating if offers(Tool::Propose) && last_ending.is_some() => {
             "The last attempt did not fix it. Read why in section attempts before you propose again."
         }
         State::Investigating if offers(Tool::Propose) && offers(Tool::Recall) => {
             "Call recall_reviewed_memory, then propose_mitigation."
         }
         State::Investigating if offers(Tool::Propose) => {
-            "Read section actions and try search_precedent, then call propose_mitigation."
+            "Try list_changes, query_telemetry and search_precedent. Read section actions. Then propose_mitigation."
         }
         State::Investigating if offers(Tool::Hypothesis) => "Collect evidence, then call record_hypothesis.",
         State::Investigating if offers(Tool::Triage) => "Read section alerts, then call record_triage.",

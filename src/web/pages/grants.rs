@@ -4,7 +4,7 @@ use askama::Template;
 use authority::{
     GrantId, Role, Tool,
     grant::{Bound, Grant},
-    roster::{Change, Suspension},
+    roster::Change,
 };
 use axum::{extract::State, response::Html};
 

@@ -46,6 +46,8 @@ struct Library<'a> {
 #[derive(Template)]
 #[template(path = "memory/memory.html")]
 pub struct Detail {
+    /// Another that this reviewer could certify.
+    pub next: Option<MemoryId>,
     pub page: Page,
     pub memory: MemoryPage,
 }
@@ -74,7 +76,7 @@ pub async fn list(State(app): State<App>, visitor: Visitor, query: Fields) -> Re
 
 pub async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<MemoryId>) -> Result<Html<String>> {
     let memory = MemoryPage::load(&app.database.connect().await?, &visitor.person, id).await?;
-    render(&Detail { page: Page::new(&app, &visitor, "/memory", &memory.row.record.title), memory })
+    render(&Detail { next: None, page: Page::new(&app, &visitor, "/memory", &memory.row.record.title), memory })
 }
 
 /// A bad file is named, and the rest go on under one signature.

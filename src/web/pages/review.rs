@@ -41,6 +41,8 @@ struct Queue<'a> {
     query: &'a Fields,
     rows: Vec<MemoryRow>,
     state: Lifecycle,
+    total: i64,
+    back: Option<String>,
     more: Option<String>,
 }
 
@@ -56,20 +58,39 @@ pub async fn queue(State(app): State<App>, reviewer: Reviewer, query: Fields) ->
         query.optional::<u32>("skip")?.unwrap_or(0) as usize,
     );
     let hide_inconclusive = state == Lifecycle::PendingReview && query.get("inconclusive").is_none();
-    let (db, filter) =
-        (app.database.connect().await?, Filter { state: Some(state), text: query.get("q"), hide_inconclusive });
+    let (db, filter) = (
+        app.database.connect().await?,
+        Filter {
+            state: Some(state),
+            text: query.get("q"),
+            hide_inconclusive,
+            is_document: query.get("kind").map(|kind| kind == "document"),
+        },
+    );
     let mut found = memories::list(&db, reviewer.who.tenant, &filter, skip, ROWS_A_PAGE + 1).await?;
     let more = (found.len() > ROWS_A_PAGE).then(|| query.link_with("skip", skip + ROWS_A_PAGE));
+    let back = (skip > 0).then(|| query.link_with("skip", skip.saturating_sub(ROWS_A_PAGE)));
+    let total = memories::count(&db, reviewer.who.tenant, &filter).await?;
     found.truncate(ROWS_A_PAGE);
 
     let section = if state == Lifecycle::Certified { "/review?state=CERTIFIED" } else { "/review" };
     let rows = MemoryRow::group(&db, found, reviewer.visitor.person.id).await?;
-    render(&Queue { page: Page::new(&app, &reviewer.visitor, section, "Review"), query: &query, rows, state, more })
+    render(&Queue {
+        page: Page::new(&app, &reviewer.visitor, section, "Review"),
+        query: &query,
+        rows,
+        state,
+        total,
+        back,
+        more,
+    })
 }
 
 pub async fn show(State(app): State<App>, reviewer: Reviewer, Path(id): Path<MemoryId>) -> Result<Html<String>> {
-    let memory = MemoryPage::load(&app.database.connect().await?, &reviewer.visitor.person, id).await?;
-    render(&Detail { page: Page::new(&app, &reviewer.visitor, "/review", &memory.row.record.title), memory })
+    let (db, person) = (app.database.connect().await?, &reviewer.visitor.person);
+    let memory = MemoryPage::load(&db, person, id).await?;
+    let next = memories::next_for(&db, person.tenant, person.id).await?.filter(|next| *next != id);
+    render(&Detail { next, page: Page::new(&app, &reviewer.visitor, "/review", &memory.row.record.title), memory })
 }
 
 pub async fn rule(

@@ -27,12 +27,18 @@ struct Tokens {
     page: Page,
     tokens: Vec<Token>,
     people: Vec<Person>,
+    is_for_an_agent: bool,
 }
 
-pub async fn list(State(app): State<App>, administrator: Administrator) -> Result<Html<String>> {
+pub async fn list(State(app): State<App>, administrator: Administrator, query: Fields) -> Result<Html<String>> {
     let (db, tenant) = (app.database.connect().await?, administrator.who.tenant);
     let page = Page::new(&app, &administrator.visitor, "/tokens", "Tokens");
-    render(&Tokens { page, tokens: tokens::all(&db, tenant).await?, people: people::all(&db, tenant).await? })
+    render(&Tokens {
+        page,
+        is_for_an_agent: query.get("scope") == Some("agent"),
+        tokens: tokens::all(&db, tenant).await?,
+        people: people::all(&db, tenant).await?,
+    })
 }
 
 pub async fn issue(State(app): State<App>, administrator: Administrator, form: Fields) -> Result<Answer> {

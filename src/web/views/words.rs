@@ -9,6 +9,7 @@ use authority::{
     eligibility::Code,
     memory::{Lifecycle, Outcome},
     proposal::Risk,
+    roster::Suspension,
 };
 
 pub trait Worded {
@@ -119,6 +120,17 @@ impl Worded for Source {
             Self::Note => ("plain", "A person’s note"),
             Self::Excerpt => ("agent", "An agent’s excerpt, unchecked"),
             Self::Precedent => ("plain", "Precedent"),
+        }
+    }
+}
+
+impl Worded for Suspension {
+    fn words(&self) -> (&'static str, &'static str) {
+        match self {
+            Self::UseFailed => ("bad", "A use did not end in recovery"),
+            Self::FixRate => ("bad", "The agent’s fix rate fell below its objective"),
+            Self::CatalogChanged => ("warn", "The catalogue changed"),
+            Self::Restored => ("warn", "The server was restored from a backup"),
         }
     }
 }

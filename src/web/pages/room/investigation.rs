@@ -46,7 +46,11 @@ pub async fn collect(
         Collection::Changes => drop(evidence::collect_changes(&app, &who, &record).await?),
     }
     app.database.wakeups.publish(vec![Topic::Incident(id)]);
-    Ok(Answer::go_to(format!("/incidents/{id}")))
+    let room = format!("/incidents/{id}");
+    Ok(match collection {
+        Collection::Note => Answer::saying(room, "Noted as evidence. Agents get it with their next result."),
+        _ => Answer::go_to(room),
+    })
 }
 
 pub async fn triage(app: &App, db: &Db, record: &Record, form: &Fields, texts: &mut Texts) -> Result<Command> {

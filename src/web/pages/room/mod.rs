@@ -157,7 +157,7 @@ impl Room<'_> {
             Stage::PostcheckReady => match self.observation() {
                 Some((_, Verdict::NotRecovered)) => "That did not fix it",
                 Some((_, Verdict::Inconclusive)) => "The result is inconclusive",
-                _ => "Measured: waiting for an assessment",
+                _ => "That fixed it: the assessment is next",
             },
             Stage::PendingReview => "Recovered: a reviewer is next",
             Stage::Reviewed => "Recovered and reviewed",

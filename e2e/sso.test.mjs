@@ -47,7 +47,7 @@ test("with single sign-on", async (t) => {
 
   await t.test("the review area has a way in of its own", async () => {
     const page = await arriveAt("/review", "Team lead", ["leads"]);
-    assert.equal(await page.locator("h1").textContent(), "Awaiting review");
+    assert.equal(await page.locator("h1").textContent(), "Awaiting review 0");
     await page.goto(`${site.url}/incidents`);
     assert.equal(await page.locator("h1").textContent(), "Sign in");
   });

@@ -114,6 +114,5 @@ test("a grant on a server that requires passkeys", async (t) => {
     await target.waitFor("its line", () => target.output().includes('Ran flush_cache on checkout with {"cache":"prices"}'));
   });
 
-  // The server asks for each signature with a 403, which the browser logs.
-  assert.deepEqual(errors.map((error) => /status of 403 .*\/(grants|restore)\)$/.exec(error)?.[1] ?? error), ["grants", "restore", "grants"]);
+  assert.deepEqual(errors, []);
 });

@@ -10,6 +10,7 @@ import { addAuthenticator, enrol, signIn } from "./support/browser-passkeys.mjs"
 import { startSite } from "./support/browser-site.mjs";
 import {
   button,
+  collectErrors,
   DESKTOP,
   download,
   newDevice,
@@ -60,6 +61,7 @@ function examine(t, page, name) {
 test("the demo's pages", async (t) => {
   const demo = await startDemo(t);
   const page = await newDevice(await startBrowser(t));
+  const errors = collectErrors(page);
   const examineRoom = (state) => shows(page, state).then(() => examine(t, page, `room-${state}`));
 
   await page.goto(demo.operator_url);
@@ -115,6 +117,7 @@ test("the demo's pages", async (t) => {
   await page.goto(`${demo.url}/receipts`);
   await page.goto(pathToFileURL(await download(t, page, "offline verifier")).href);
   await examine(t, page, "verifier");
+  assert.deepEqual(errors.filter((error) => !error.endsWith("/nowhere)")), []);
 });
 
 test("a team's pages", async (t) => {
@@ -125,6 +128,7 @@ test("a team's pages", async (t) => {
   `;
   const site = await startSite(t, { settings, settling: { ...Object.fromEntries(quick), catalogue: "10m" } });
   const page = await newDevice(await startBrowser(t));
+  const errors = collectErrors(page);
   const visit = (name, path) => page.goto(site.url + path).then(() => examine(t, page, name));
 
   await visit("sign-in", "/sign-in");
@@ -230,4 +234,5 @@ test("a team's pages", async (t) => {
   await page.getByRole("link", { name: LONG }).click();
   await page.getByRole("heading", { name: "Provenance" }).waitFor();
   await examine(t, page, "review-document");
+  assert.deepEqual(errors, []);
 });

@@ -19,7 +19,7 @@ export function meta(name) {
  */
 export async function post(url, body, signal) {
   const isForm = body instanceof URLSearchParams || body instanceof FormData;
-  const headers = new Headers({ accept: "application/json", "x-csrf-token": meta("csrf-token") });
+  const headers = new Headers({ accept: "application/json", "x-csrf-token": meta("csrf-token"), "x-can-sign": "yes" });
   if (!isForm) headers.set("content-type", "application/json");
   try {
     const response = await fetch(url, { method: "POST", headers, body: isForm ? body : JSON.stringify(body), signal });

@@ -26,6 +26,9 @@ use crate::{
     },
 };
 
+/// Sent by the pages' script, for which being asked for a signature is the usual way and no fault.
+const CAN_SIGN: &str = "x-can-sign";
+
 /// What a form led to.
 pub struct Answer(pub Submitted);
 
@@ -46,6 +49,9 @@ enum ForBrowsers {
     Refused(String),
 }
 
+#[derive(Clone)]
+struct AsksForSignature;
+
 impl IntoResponse for Answer {
     fn into_response(self) -> Response {
         match self.0 {
@@ -58,7 +64,7 @@ impl IntoResponse for Answer {
                     .because("This needs your passkey. Use the button on the page, with JavaScript on.");
                 let mut body = json!(error.problem());
                 body["statement"] = json!(challenge);
-                refusal(&error, body)
+                (axum::Extension(AsksForSignature), refusal(&error, body)).into_response()
             }
         }
     }
@@ -137,7 +143,11 @@ pub async fn explain_to_browsers(State(app): State<App>, request: Request, next:
     let wants_page =
         request.headers().get(header::ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"text/html"));
     let (uri, is_reading) = (request.uri().clone(), request.method().is_safe());
+    let can_sign = request.headers().contains_key(CAN_SIGN);
     let mut response = next.run(request).await;
+    if can_sign && response.extensions().get::<AsksForSignature>().is_some() {
+        *response.status_mut() = StatusCode::ACCEPTED;
+    }
     let Some(outcome) = response.extensions_mut().remove::<ForBrowsers>().filter(|_| wants_page) else {
         return response;
     };

@@ -3,6 +3,7 @@
 use authority::{TenantId, roster::TokenScope};
 use axum::{
     Extension, Json,
+    body::Bytes,
     extract::State,
     http::{HeaderMap, StatusCode},
 };
@@ -32,7 +33,7 @@ pub async fn alertmanager(
     body: RawBody,
 ) -> Result<Json<Value>> {
     let turn = limits.admit_alerts().await?;
-    take_group(app, tenant, &body.bytes(MAX_GROUP).await?, turn).await
+    take_group(app, tenant, body.bytes(MAX_GROUP).await?, turn).await
 }
 
 pub async fn grafana(
@@ -45,11 +46,14 @@ pub async fn grafana(
     let turn = limits.admit_alerts().await?;
     let body = body.bytes(MAX_GROUP).await?;
     grafana::check_signature(&app.settings.intake, &headers, &body, app.clock.now())?;
-    take_group(app, tenant, &body, turn).await
+    take_group(app, tenant, body, turn).await
 }
 
-async fn take_group(app: App, tenant: TenantId, body: &[u8], turn: OwnedSemaphorePermit) -> Result<Json<Value>> {
-    let group = alertmanager::read(body, &app.settings.intake, &app.guard)?;
+async fn take_group(app: App, tenant: TenantId, body: Bytes, turn: OwnedSemaphorePermit) -> Result<Json<Value>> {
+    // A large group takes a while to read, and must not hold up the requests that share its thread.
+    let reader = app.clone();
+    let read = tokio::task::spawn_blocking(move || alertmanager::read(&body, &reader.settings.intake, &reader.guard));
+    let group = read.await.map_err(anyhow::Error::from)??;
     if group.unreadable > 0 {
         tracing::warn!(%tenant, count = group.unreadable, "some alerts had no labels or an unknown status, and were \
             passed over");

@@ -18,8 +18,6 @@ use crate::{App, Code, Error, Result};
 
 const SIGN_INS_A_MINUTE: NonZero<u32> = NonZero::new(60).unwrap();
 const REMEMBERED_ADDRESSES: usize = 10_000;
-/// Far fewer than the pool's connections, so that a storm of alerts leaves room for an approval.
-const BATCHES_AT_ONCE: usize = 4;
 const TIME_IN_LINE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
@@ -32,9 +30,15 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             sign_ins: Arc::new(RateLimiter::keyed(Quota::per_minute(SIGN_INS_A_MINUTE))),
-            batches: Arc::new(Semaphore::new(BATCHES_AT_ONCE)),
+            batches: Arc::new(Semaphore::new(batches_at_once())),
         }
     }
+}
+
+/// No more than there are cores, and far fewer than the pool's connections, so that a storm of alerts leaves
+/// room for an approval.
+fn batches_at_once() -> usize {
+    std::thread::available_parallelism().map_or(2, NonZero::get).clamp(2, 4)
 }
 
 impl Limits {

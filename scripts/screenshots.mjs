@@ -8,6 +8,7 @@ import { attachAgent } from "../e2e/support/browser-agent.mjs";
 import { newDevice, shows, startBrowser } from "../e2e/support/browser.mjs";
 import { startDemo } from "../e2e/support/countersign.mjs";
 import { ROOT } from "../e2e/support/process.mjs";
+import { PROPOSING } from "../e2e/support/tools.mjs";
 
 const MAX_BYTES = 150_000;
 
@@ -17,7 +18,7 @@ test("docs/room.png shows the room awaiting approval", async (t) => {
   const page = await newDevice(await startBrowser(t), { viewport: { width: 1280, height: 680 } });
   const agent = await attachAgent(page);
   await page.goto(demo.operator_url);
-  await agent.sees(["inspect_incident", "propose_mitigation", "search_precedent"]);
+  await agent.sees(PROPOSING);
 
   const { epoch, candidates } = await agent.call("inspect_incident");
   const { id, action, params } = candidates.find(({ recommended }) => recommended);

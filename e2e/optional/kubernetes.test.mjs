@@ -1,78 +1,12 @@
 // The Kubernetes examples against a real kube-apiserver and etcd on loopback. scripts/test-kubernetes runs it.
 
 import assert from "node:assert/strict";
-import { randomBytes } from "node:crypto";
-import { once } from "node:events";
 import { readFile, writeFile } from "node:fs/promises";
-import { request } from "node:https";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
 import test from "node:test";
+import { startCluster } from "../support/cluster.mjs";
 import { exampleCatalog, startRoom } from "../support/monitoring.mjs";
-import { freePort, ROOT, run, scratch, start, which } from "../support/process.mjs";
-
-/** A certificate authority, and a server certificate for 127.0.0.1 that it signed. */
-async function makeCertificates(cwd) {
-  const common = "req -x509 -newkey rsa:2048 -nodes -days 1";
-  for (const args of [
-    `${common} -subj /CN=authority -keyout ca.key -out ca.crt`,
-    `${common} -subj /CN=server -keyout server.key -out server.crt -CA ca.crt -CAkey ca.key ` +
-      "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
-  ]) {
-    const { status, stderr } = await run("openssl", args.split(" "), { cwd });
-    assert.equal(status, 0, stderr);
-  }
-}
-
-/** Gives the cluster's address, a folder that holds its `ca.crt`, and `call`, which acts as its administrator. */
-async function startCluster(t) {
-  assert.ok(which("etcd") && which("kube-apiserver"), "Run scripts/test-kubernetes, which finds the servers.");
-  const [cwd, token] = [await scratch(t), randomBytes(16).toString("hex")];
-  await makeCertificates(cwd);
-  await writeFile(join(cwd, "tokens.csv"), `${token},administrator,1,system:masters\n`);
-
-  const [clients, peers] = [`http://127.0.0.1:${await freePort()}`, `http://127.0.0.1:${await freePort()}`];
-  const launch = (program, flags) =>
-    start(t, program, Object.entries(flags).map(([name, value]) => `--${name}=${value}`), { cwd });
-  const etcd = launch("etcd", {
-    "listen-client-urls": clients,
-    "advertise-client-urls": clients,
-    "listen-peer-urls": peers,
-    "initial-advertise-peer-urls": peers,
-    "initial-cluster": `default=${peers}`,
-  });
-  await etcd.waitFor("etcd", async () => (await fetch(`${clients}/health`)).ok);
-
-  const port = await freePort();
-  const url = `https://127.0.0.1:${port}`;
-  const server = launch("kube-apiserver", {
-    "etcd-servers": clients,
-    "bind-address": "127.0.0.1",
-    "advertise-address": "127.0.0.1",
-    "endpoint-reconciler-type": "none",
-    "secure-port": port,
-    "tls-cert-file": "server.crt",
-    "tls-private-key-file": "server.key",
-    "token-auth-file": "tokens.csv",
-    "authorization-mode": "RBAC",
-    "service-account-issuer": url,
-    "service-account-key-file": "server.key",
-    "service-account-signing-key-file": "server.key",
-    "service-cluster-ip-range": "10.0.0.0/24",
-  });
-
-  const ca = await readFile(join(cwd, "ca.crt"));
-  async function call(path, body) {
-    const headers = { authorization: `Bearer ${token}`, "content-type": "application/yaml" };
-    const sent = request(url + path, { method: body ? "POST" : "GET", headers, ca });
-    const [response] = await once(sent.end(typeof body === "object" ? JSON.stringify(body) : body), "response");
-    const answer = await text(response);
-    assert.ok(response.statusCode < 300, `${path}: ${answer}`);
-    return answer.startsWith("{") ? JSON.parse(answer) : answer;
-  }
-  await server.waitFor("kube-apiserver", () => call("/readyz"));
-  return { url, folder: cwd, call };
-}
+import { ROOT } from "../support/process.mjs";
 
 const deployments = (namespace) => `/apis/apps/v1/namespaces/${namespace}/deployments`;
 const CHECKOUT = {

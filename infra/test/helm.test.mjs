@@ -6,7 +6,7 @@ import { join } from "node:path";
 import test from "node:test";
 import { PROGRAM } from "../../e2e/support/countersign.mjs";
 import { scratch } from "../../e2e/support/process.mjs";
-import { CHART, launch, startCluster, startPostgres, succeed } from "./support.mjs";
+import { CHART, clusterEnvironment, launch, startPostgres, succeed } from "./support.mjs";
 
 /** @param {string[]} values */
 const set = (...values) => ["--set", ["image.repository=countersign", "host=countersign.example.com", ...values].join()];
@@ -35,7 +35,7 @@ test("the chart refuses values that would lose receipts, expose a secret or do n
 });
 
 test("in a namespace that enforces the restricted level", async (t) => {
-  const [env, postgres, cwd] = [await startCluster(t), await startPostgres(t), await scratch(t)];
+  const [env, postgres, cwd] = [await clusterEnvironment(t), await startPostgres(t), await scratch(t)];
   /** @param {string[]} args */
   const kubectl = (...args) => succeed(["kubectl", ...args], { env, cwd });
   /** @param {string} kind */

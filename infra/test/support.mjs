@@ -1,12 +1,12 @@
 // What the tests of the deployment files share: programs that see nothing of the developer's set-up, and real servers.
 
 import assert from "node:assert/strict";
-import { randomBytes } from "node:crypto";
-import { chown, readFile, writeFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import process from "node:process";
+import { certificates, startCluster } from "../../e2e/support/cluster.mjs";
 import { PROGRAM } from "../../e2e/support/countersign.mjs";
-import { freePort, ROOT, run, scratch, start } from "../../e2e/support/process.mjs";
+import { freePort, ROOT, run, start } from "../../e2e/support/process.mjs";
 
 /** @typedef {import("node:test").TestContext} Test */
 /** @typedef {import("node:child_process").SpawnOptions} Options */
@@ -53,21 +53,6 @@ export async function launch(t, args, options) {
   return { ...server, status };
 }
 
-/** A folder with an authority, `ca.crt`, and a certificate for 127.0.0.1. @param {Test} t @param {Options} user */
-async function certificates(t, user = {}) {
-  const cwd = await scratch(t);
-  await chown(cwd, user.uid ?? -1, user.gid ?? -1);
-  const request = "openssl req -x509 -newkey rsa:2048 -nodes -days 1";
-  for (const command of [
-    `${request} -subj /CN=authority -keyout ca.key -out ca.crt`,
-    `${request} -subj /CN=server -keyout server.key -out server.crt -CA ca.crt -CAkey ca.key ` +
-      "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
-  ]) {
-    await succeed(command.split(" "), { cwd, ...user });
-  }
-  return cwd;
-}
-
 /** A Postgres with TLS, and an empty database whose owner, as on RDS, is no superuser. @param {Test} t */
 export async function startPostgres(t) {
   const user = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
@@ -85,32 +70,9 @@ export async function startPostgres(t) {
   return { port, sql, authority: join(cwd, "ca.crt") };
 }
 
-/** A kube-apiserver with no nodes. Gives the environment in which kubectl and helm reach it. @param {Test} t */
-export async function startCluster(t) {
-  const [cwd, token] = [await certificates(t), randomBytes(16).toString("hex")];
-  await writeFile(join(cwd, "tokens.csv"), `${token},administrator,1,system:masters\n`);
-  const [clients, peers, port] = [`http://127.0.0.1:${await freePort()}`, `http://127.0.0.1:${await freePort()}`, await freePort()];
-  const url = `https://127.0.0.1:${port}`;
-
-  /** @param {string} program @param {Record<string, string | number>} flags */
-  const serve = (program, flags) =>
-    start(t, program, Object.entries(flags).map(([name, value]) => `--${name}=${value}`), isolated({ cwd }));
-  serve("etcd", { "listen-client-urls": clients, "advertise-client-urls": clients, "listen-peer-urls": peers });
-  const server = serve("kube-apiserver", {
-    "etcd-servers": clients,
-    "bind-address": "127.0.0.1",
-    "advertise-address": "127.0.0.1",
-    "endpoint-reconciler-type": "none",
-    "secure-port": port,
-    "tls-cert-file": "server.crt",
-    "tls-private-key-file": "server.key",
-    "token-auth-file": "tokens.csv",
-    "service-account-issuer": url,
-    "service-account-key-file": "server.key",
-    "service-account-signing-key-file": "server.key",
-    "service-cluster-ip-range": "10.0.0.0/24",
-  });
-
+/** Starts a cluster, and gives the environment in which kubectl and helm reach it. @param {Test} t */
+export async function clusterEnvironment(t) {
+  const { url, folder: cwd, token } = await startCluster(t);
   const env = { HOME: cwd, KUBECONFIG: join(cwd, "kubeconfig") };
   const config = {
     clusters: [{ name: "test", cluster: { server: url, "certificate-authority": "ca.crt" } }],
@@ -119,6 +81,5 @@ export async function startCluster(t) {
     "current-context": "test",
   };
   await writeFile(env.KUBECONFIG, JSON.stringify(config), { mode: 0o600 });
-  await server.waitFor("kube-apiserver", () => succeed(["kubectl", "get", "--raw=/readyz"], { env }));
   return env;
 }

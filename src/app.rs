@@ -6,11 +6,12 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use authority::{IncidentId, TenantId};
+use authority::{Digest, IncidentId, TenantId};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Result,
+    batches::Batches,
     catalog::Catalog,
     clock::Clock,
     files,
@@ -19,7 +20,8 @@ use crate::{
     monitoring::Metrics,
     redaction::Guard,
     settings::Settings,
-    store::{Database, Db, catalogs},
+    store::{Database, Db, catalogs, tokens::Token},
+    tools::{Reply, Writing},
 };
 
 #[derive(Clone)]
@@ -36,6 +38,9 @@ pub struct Parts {
     pub library: Library,
     pub guard: Guard,
     pub metrics: Metrics,
+    pub token_lookups: Batches<Digest, Option<Token>>,
+    /// A call that gets no outcome here must go alone.
+    pub writings: Batches<Arc<Writing>, Option<Result<Reply>>>,
     /// Cancelled when the server begins to shut down.
     pub stopping: CancellationToken,
     catalogs: Mutex<HashMap<TenantId, (i32, Arc<Catalog>)>>,
@@ -58,6 +63,8 @@ impl App {
             library: Library::default(),
             guard: Guard::new(&settings.redaction)?,
             metrics: Metrics::default(),
+            token_lookups: Batches::default(),
+            writings: Batches::default(),
             clock: Clock::default(),
             stopping: CancellationToken::new(),
             catalogs: Mutex::default(),
@@ -68,13 +75,23 @@ impl App {
 
     /// The current revision, or an empty catalogue. The database is always asked which that is.
     pub async fn catalog(&self, db: &Db, tenant: TenantId) -> Result<Arc<Catalog>> {
-        let (known, cached) = self.catalogs.lock().expect("never poisoned").get(&tenant).cloned().unwrap_or_default();
+        let (known, cached) = self.cached_catalog(tenant);
         let Some(catalogs::Latest { revision, body: Some(body) }) = catalogs::latest(db, tenant, known).await? else {
             return Ok(cached);
         };
         let catalog = Arc::new(serde_json::from_str::<Catalog>(&body)?);
         self.catalogs.lock().expect("never poisoned").insert(tenant, (revision, catalog.clone()));
         Ok(catalog)
+    }
+
+    /// The same, for a caller whom the database has just told which revision is current.
+    pub async fn catalog_at(&self, db: &Db, tenant: TenantId, revision: i32) -> Result<Arc<Catalog>> {
+        let (known, cached) = self.cached_catalog(tenant);
+        if known == revision { Ok(cached) } else { self.catalog(db, tenant).await }
+    }
+
+    fn cached_catalog(&self, tenant: TenantId) -> (i32, Arc<Catalog>) {
+        self.catalogs.lock().expect("never poisoned").get(&tenant).cloned().unwrap_or_default()
     }
 
     /// Signs the requests of actions. Unless the settings name one, it is made in the data folder.

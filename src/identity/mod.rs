@@ -18,8 +18,9 @@ use crate::{
 
 /// The token with this hash, if it can be used now for one of `scopes`.
 pub async fn token(app: &App, hash: Digest, scopes: &[TokenScope]) -> Result<Token> {
-    let token = tokens::by_hash(&app.database.connect().await?, hash).await?;
-    let token = token.ok_or_else(|| {
+    let server = app.clone();
+    let look_up = async move |hashes: Vec<_>| tokens::by_hashes(&server.database.connect().await?, &hashes).await;
+    let token = app.token_lookups.ask(hash, look_up).await?.ok_or_else(|| {
         Code::Unauthenticated.because("That token is not known here. Make one with: countersign token create")
     })?;
     if let Some(fault) = token.fault(app.clock.now()) {

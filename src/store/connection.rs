@@ -8,23 +8,27 @@ use std::{
 };
 
 use anyhow::Context;
-use deadpool_postgres::{Manager, Object, Pool, Runtime};
+use authority::IncidentId;
+use deadpool_postgres::{Manager, Pool, QueueMode, Runtime};
+use futures_util::future::try_join;
 use postgres_from_row::FromRow;
-use tokio_postgres::{
-    Client, Config, Connection, Row, Socket,
-    tls::MakeTlsConnect,
-    types::{FromSqlOwned, ToSql},
-};
+use tokio_postgres::{Client, Config, Connection, Socket, tls::MakeTlsConnect, types::FromSqlOwned};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Topic, Wakeups, tls, unnamed::Unnamed};
+use super::{
+    Topic, Wakeups,
+    pipeline::{Params, Pipeline},
+    tls,
+    unnamed::Unnamed,
+};
 use crate::{Error, Result};
 
 const CONNECTIONS: usize = 16;
 const POOLED: &str = "pgbouncer=true";
 const PATIENCE: Duration = Duration::from_secs(5);
+/// Most connections lie idle until a storm, and a firewall must not have forgotten them by then.
+const KEEPALIVE: Duration = Duration::from_secs(60);
 
-pub(super) type Params<'a> = &'a [&'a (dyn ToSql + Sync)];
 type Driver = Connection<Socket, <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream>;
 
 /// Where a database is, and as whom to connect.
@@ -46,6 +50,7 @@ impl Address {
             .parse()
             .context("The database URL is not of the form postgres://user:password@host:5432/name")?;
         config.connect_timeout(PATIENCE).application_name("countersign");
+        config.keepalives_idle(config.get_keepalives_idle().min(KEEPALIVE));
         let tls = tls::connector(&mut config, ca_file)?;
         Ok(Self { config, tls, is_pooled: direct != url })
     }
@@ -79,7 +84,8 @@ impl Database {
         let manager = Manager::new(address.config.clone(), address.tls.clone());
         let pool = Pool::builder(manager).max_size(CONNECTIONS).runtime(Runtime::Tokio1).wait_timeout(Some(PATIENCE));
         Ok(Self {
-            pool: pool.build()?,
+            // The session that was used last still has its plans and pages in the processor's cache.
+            pool: pool.queue_mode(QueueMode::Lifo).build()?,
             unnamed: address.is_pooled.then(Arc::default),
             wakeups: Arc::new(Wakeups::new(address.clone())),
         })
@@ -88,52 +94,50 @@ impl Database {
     /// A connection for reads and single statements. Whoever holds one must not ask for another:
     /// under load, they could all wait for each other.
     pub async fn connect(&self) -> Result<Db> {
-        let client = self.pool.get().await.map_err(|error| Error::Database(error.into()))?;
-        Ok(Db { client, unnamed: self.unnamed.clone(), in_transaction: false })
+        self.take(false).await
     }
 
     pub async fn begin(&self) -> Result<Tx> {
+        self.begin_with(async |_| Ok(())).await.map(|(tx, ())| tx)
+    }
+
+    /// Sends the statements of `reading` along with `BEGIN`. They may lock, but must not write: if `BEGIN` fails,
+    /// they have run outside any transaction.
+    pub async fn begin_with<T>(&self, reading: impl AsyncFnOnce(&Tx) -> Result<T>) -> Result<(Tx, T)> {
         let tx = Tx {
-            db: Some(Db { in_transaction: true, ..self.connect().await? }),
+            db: Some(self.take(true).await?),
             touched: Mutex::default(),
             afterwards: Mutex::default(),
             wakeups: self.wakeups.clone(),
         };
-        tx.client.batch_execute("begin").await?;
-        Ok(tx)
+        let ((), read) = try_join(tx.0.begin(), reading(&tx)).await?;
+        Ok((tx, read))
+    }
+
+    async fn take(&self, in_transaction: bool) -> Result<Db> {
+        let client = self.pool.get().await.map_err(|error| Error::Database(error.into()))?;
+        Ok(Db(Pipeline::new(client, self.unnamed.clone(), in_transaction)))
     }
 }
 
-pub struct Db {
-    client: Object,
-    unnamed: Option<Arc<Unnamed>>,
-    in_transaction: bool,
-}
+/// Statements that are awaited together share a round trip, and run in the order in which they are named.
+pub struct Db(Pipeline);
 
 impl Db {
-    async fn rows(&self, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
-        let client = &self.client;
-        Ok(match &self.unnamed {
-            None => client.query(&client.prepare_cached(sql).await?, params).await?,
-            Some(unnamed) => {
-                client.query_typed(sql, &unnamed.typed(client, self.in_transaction, sql, params).await?).await?
-            }
-        })
-    }
-
     /// Gives the number of rows that it changed.
     pub(super) async fn execute(&self, sql: &str, params: Params<'_>) -> Result<u64> {
-        let client = &self.client;
-        Ok(match &self.unnamed {
-            None => client.execute(&client.prepare_cached(sql).await?, params).await?,
-            Some(unnamed) => {
-                client.execute_typed(sql, &unnamed.typed(client, self.in_transaction, sql, params).await?).await?
-            }
-        })
+        self.0.execute(sql, params).await
+    }
+
+    /// Adds a row to a write of [`rows`](super::rows::rows) whose outcome decides nothing. In a transaction it goes
+    /// out ahead of the next statement, or of the commit, and that one gets its error. Rows `about` different
+    /// incidents may share a statement, and so change places.
+    pub(super) async fn defer(&self, sql: &'static str, about: Option<IncidentId>, row: Params<'_>) -> Result<()> {
+        self.0.defer(sql, about, row).await
     }
 
     pub(super) async fn all<T: FromRow>(&self, sql: &str, params: Params<'_>) -> Result<Vec<T>> {
-        self.rows(sql, params).await?.iter().map(|row| Ok(T::try_from_row(row)?)).collect()
+        self.0.query(sql, params).await?.iter().map(|row| Ok(T::try_from_row(row)?)).collect()
     }
 
     pub(super) async fn first<T: FromRow>(&self, sql: &str, params: Params<'_>) -> Result<Option<T>> {
@@ -141,7 +145,7 @@ impl Db {
     }
 
     pub(super) async fn column<T: FromSqlOwned>(&self, sql: &str, params: Params<'_>) -> Result<Vec<T>> {
-        self.rows(sql, params).await?.iter().map(|row| Ok(row.try_get(0)?)).collect()
+        self.0.query(sql, params).await?.iter().map(|row| Ok(row.try_get(0)?)).collect()
     }
 
     pub(super) async fn value<T: FromSqlOwned>(&self, sql: &str, params: Params<'_>) -> Result<Option<T>> {
@@ -172,7 +176,7 @@ impl Tx {
     }
 
     pub async fn commit(mut self) -> Result<()> {
-        self.client.batch_execute("commit").await?;
+        self.0.commit().await?;
         self.db = None;
         self.wakeups.publish(std::mem::take(self.touched.get_mut().expect("never poisoned")));
         self.afterwards.get_mut().expect("never poisoned").drain(..).for_each(|then| then());
@@ -190,7 +194,9 @@ impl Deref for Tx {
 
 impl Drop for Tx {
     fn drop(&mut self) {
-        if let (Some(Db { client, .. }), Ok(runtime)) = (self.db.take(), tokio::runtime::Handle::try_current()) {
+        if let (Some(Db(Pipeline { client, .. })), Ok(runtime)) =
+            (self.db.take(), tokio::runtime::Handle::try_current())
+        {
             // The connection goes back to the pool only when this has finished.
             runtime.spawn(async move { client.batch_execute("rollback").await });
         }

@@ -5,6 +5,7 @@ use postgres_from_row::FromRow;
 
 use super::{
     Db, Topic, Tx,
+    rows::rows,
     spending::{self, SPENT, Spent},
 };
 use crate::{Result, alert::Signature, error::OrNotFound};
@@ -62,6 +63,18 @@ pub async fn lock(tx: &Tx, tenant: TenantId, ids: &[IncidentId]) -> Result<Vec<R
     tx.all(sql, &[&tenant, &ids]).await
 }
 
+/// Locks those that nobody else has locked, and leaves out the rest.
+pub async fn lock_free(tx: &Tx, ids: &[(TenantId, IncidentId)]) -> Result<Vec<Record>> {
+    let sql = format!(
+        "select i.* from ({}) asked, lateral (
+             select * from incidents where (tenant, id) = (asked.tenant, asked.id) for no key update skip locked
+         ) i",
+        rows(&["tenant text", "id text"])
+    );
+    let (tenants, ids): (Vec<_>, Vec<_>) = ids.iter().copied().unzip();
+    tx.all(&sql, &[&tenants, &ids]).await
+}
+
 pub async fn add(tx: &Tx, record: &Record) -> Result<()> {
     let Record { incident, title, severity, version, opened_at, recurrence_of, flaps, .. } = record;
     let (Incident { tenant, id, state, .. }, Signature { service, alert, scope }) = (incident, &record.signature);
@@ -90,17 +103,16 @@ pub async fn add(tx: &Tx, record: &Record) -> Result<()> {
     .map(drop)
 }
 
-/// Stores everything about a locked incident that can change.
+/// Stores the facts beside a locked incident's aggregate, which itself changes only with an event.
 pub async fn save(tx: &Tx, record: &Record) -> Result<()> {
-    let Record { incident, severity, version, merged_into, claimed_by, claimed_at, .. } = record;
-    let Incident { tenant, id, state, head, .. } = incident;
+    let Record {
+        incident: Incident { tenant, id, .. }, severity, version, merged_into, claimed_by, claimed_at, ..
+    } = record;
     tx.touch(Topic::Incident(*id));
-    let sql = "update incidents set aggregate = $3, state = $4, changed_at = $5, severity = $6, version = $7,
-                                    merged_into = $8, claimed_by = $9, claimed_at = $10, erased = false
+    let sql = "update incidents set severity = $3, version = $4, merged_into = $5, claimed_by = $6, claimed_at = $7,
+                                    erased = false
                where tenant = $1 and id = $2";
-    tx.execute(sql, &[tenant, id, incident, state, &head.at, severity, version, merged_into, claimed_by, claimed_at])
-        .await
-        .map(drop)
+    tx.execute(sql, &[tenant, id, severity, version, merged_into, claimed_by, claimed_at]).await.map(drop)
 }
 
 #[derive(Clone, Debug, FromRow)]
@@ -173,7 +185,7 @@ pub struct Sampled {
 /// The 25 newest in each open state, and the 25 newest of all, with what `agent` has spent on each.
 pub async fn sample(db: &Db, tenant: TenantId, agent: AgentId, services: &[String]) -> Result<Vec<Sampled>> {
     let visible = "incidents where tenant = $1 and position > 0 and (cardinality($3::text[]) = 0 or service = any($3))";
-    let recallable = spending::has_certified_memory("i.id");
+    let recallable = spending::has_certified_memory("$1", "i.id");
     let sql = format!(
         "with open as (
              select id, row_number() over (partition by state order by position desc) as rank

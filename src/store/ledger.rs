@@ -1,11 +1,13 @@
 //! The hash chains, and the text behind their commitments.
 
-use authority::{Disclosure, Entry, Event, Head, IncidentId, MemoryId, TenantId};
+use std::sync::LazyLock;
+
+use authority::{Disclosure, Entry, Event, Head, Incident, IncidentId, MemoryId, TenantId};
 use postgres_from_row::FromRow;
 use serde::de::DeserializeOwned;
 use tokio_postgres::types::Json;
 
-use super::{Db, Tx};
+use super::{Db, Topic, Tx, rows::rows};
 use crate::{Result, error::OrNotFound};
 
 #[derive(FromRow)]
@@ -35,22 +37,39 @@ impl Stored {
     }
 }
 
-/// With no incident, the event goes on the tenant's own chain.
+/// Stores an event, and `after`, the incident as it leaves it. With no incident, it goes on the tenant's own chain.
 pub async fn append(
     tx: &Tx,
-    incident: Option<IncidentId>,
+    after: Option<&Incident>,
     event: &Event,
     entry: &Entry,
     texts: &[&Disclosure],
 ) -> Result<()> {
-    let sql = "with appended as (
-                   insert into events (tenant, incident, seq, event, object) values ($1, $2, $3, $4, $5)
-                   returning tenant, chain, seq
-               )
-               insert into disclosures select *, $6 from appended where $6::jsonb <> '[]'";
-    tx.execute(sql, &[&event.tenant, &incident, &event.seq.cast_signed(), &entry.event, &entry.object, &Json(texts)])
+    static SQL: LazyLock<String> = LazyLock::new(|| {
+        format!(
+            "with new as ({}),
+             advanced as (
+                 update incidents i set aggregate = new.aggregate, state = new.state, changed_at = at, erased = false
+                 from new where (i.tenant, i.id) = (new.tenant, incident)
+             ),
+             appended as (
+                 insert into events (tenant, incident, seq, event, object)
+                 select tenant, incident, seq, event, object from new
+             )
+             insert into disclosures select tenant, coalesce(incident, tenant), seq, texts from new where texts <> '[]'",
+            rows(&[
+                "tenant text", "incident text", "seq integer", "event bytea", "object bytea", "texts jsonb",
+                "aggregate jsonb", "state text", "at timestamptz"
+            ])
+        )
+    });
+    let (Event { tenant, at, .. }, seq) = (event, event.seq.cast_signed());
+    let (incident, state) = after.map(|after| (after.id, after.state)).unzip();
+    if let Some(incident) = incident {
+        tx.touch(Topic::Incident(incident));
+    }
+    tx.defer(&SQL, incident, &[tenant, &incident, &seq, &entry.event, &entry.object, &Json(texts), &after, &state, at])
         .await
-        .map(drop)
 }
 
 async fn between(db: &Db, tenant: TenantId, chain: Option<IncidentId>, first: i32, last: i32) -> Result<Vec<Stored>> {

@@ -11,13 +11,15 @@ use postgres_from_row::FromRow;
 use serde_json::Value;
 use tokio_postgres::types::Json;
 
-use super::{Db, Tx, steering::Note};
+use super::{Db, Tx, rows::rows, steering::Note};
 use crate::{Result, error::OrNotFound};
 
 /// All that a call must know beside its incident, read in one statement.
 #[derive(FromRow)]
 pub struct Tab {
     pub policy: AgentPolicy,
+    /// The catalogue's, or 0 if there is none.
+    pub revision: i32,
     #[from_row(flatten)]
     pub spent: Spent,
     /// Oldest first, and more than fit in one result.
@@ -48,53 +50,77 @@ impl From<Spent> for Budget {
 pub(super) const SPENT: &str = "coalesce(calls, 0) as calls, coalesce(proposals, 0) as proposals, \
     coalesce(bytes, 0) as bytes, stopped_because is not null as is_reported";
 
-/// Whether a memory is certified for any signature of the incident `{id}`, in the tenant `$1`.
-pub(super) fn has_certified_memory(id: &str) -> String {
+/// Whether a memory is certified for any signature of an incident. Both arguments are SQL.
+pub(super) fn has_certified_memory(tenant: &str, incident: &str) -> String {
     format!(
         "exists (select from signatures s join memories m using (tenant, service, alert)
-                 where tenant = $1 and s.incident = {id} and m.state = 'CERTIFIED') as has_certified_memory"
+                 where s.tenant = {tenant} and s.incident = {incident} and m.state = 'CERTIFIED') as has_certified_memory"
     )
 }
 
-/// `call` identifies a writing call, for which an earlier result is looked up.
-pub async fn tab(db: &Db, tenant: TenantId, incident: IncidentId, agent: AgentId, call: Option<Digest>) -> Result<Tab> {
-    static SQL: LazyLock<String> = LazyLock::new(|| {
-        format!(
-            "select agent_policy as policy, {SPENT}, {},
-                    (select result from tool_results where tenant = $1 and incident = $2 and call = $4) as recorded,
-                    to_jsonb(array(
-                        select to_jsonb(note) from steering note
-                        where tenant = $1 and incident = $2 and id > coalesce(heard, 0) order by id limit 20
-                    )) as unheard
-             from tenants left join spending on (tenant, incident, agent) = ($1, $2, $3) where id = $1",
-            has_certified_memory("$2")
-        )
-    });
-    db.first(&SQL, &[&tenant, &incident, &agent, &call]).await?.or_not_found("tenant")
+#[derive(Clone, Copy)]
+pub struct Account {
+    pub tenant: TenantId,
+    pub incident: IncidentId,
+    pub agent: AgentId,
+    /// Identifies a writing call, whose result is to be looked up or kept.
+    pub call: Option<Digest>,
 }
 
-pub struct Charge<'a> {
+pub async fn tab(db: &Db, account: Account) -> Result<Tab> {
+    tabs(db, &[account]).await?.pop().or_not_found("tenant")
+}
+
+/// One for each account, in order.
+pub async fn tabs(db: &Db, accounts: &[Account]) -> Result<Vec<Tab>> {
+    static SQL: LazyLock<String> = LazyLock::new(|| {
+        format!(
+            "select (select agent_policy from tenants where id = a.tenant) as policy, {SPENT}, {},
+                    coalesce((select max(revision) from catalogs where tenant = a.tenant), 0) as revision,
+                    (select result from tool_results where (tenant, incident, call) = (a.tenant, a.incident, a.call))
+                        as recorded,
+                    to_jsonb(array(
+                        select to_jsonb(note) from steering note
+                        where (tenant, incident) = (a.tenant, a.incident) and id > coalesce(heard, 0)
+                        order by id limit 20
+                    )) as unheard
+             from ({}) a left join spending using (tenant, incident, agent) order by ordinality",
+            has_certified_memory("a.tenant", "a.incident"),
+            rows(&["tenant text", "incident text", "agent text", "call text"])
+        )
+    });
+    let (tenants, incidents, agents, calls): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
+        accounts.iter().map(|&Account { tenant, incident, agent, call }| (tenant, incident, agent, call)).collect();
+    db.all(&SQL, &[&tenants, &incidents, &agents, &calls]).await
+}
+
+pub struct Charge {
     pub cost: Budget,
     /// The id of the last note that the call delivered, or 0.
     pub heard: i64,
-    /// A writing call and its result, so that a repeat gets the same answer.
-    pub record: Option<(Digest, &'a Value)>,
+    /// A writing call's, so that a repeat gets the same answer.
+    pub result: Option<Value>,
 }
 
-pub async fn charge(
-    db: &Db,
-    tenant: TenantId,
-    incident: IncidentId,
-    agent: AgentId,
-    charge: &Charge<'_>,
-) -> Result<()> {
-    let (Charge { cost, heard, .. }, (call, result)) = (charge, charge.record.unzip());
+pub async fn charge(db: &Db, account: Account, charge: &Charge) -> Result<()> {
+    static SQL: LazyLock<String> = LazyLock::new(|| {
+        format!(
+            "with new as ({}),
+             recorded as (insert into tool_results select tenant, incident, call, result from new where call is not null)
+             insert into spending as s select tenant, incident, agent, calls, proposals, bytes, heard from new
+             on conflict (tenant, incident, agent) do update
+             set calls = s.calls + excluded.calls, proposals = s.proposals + excluded.proposals,
+                 bytes = s.bytes + excluded.bytes, heard = greatest(s.heard, excluded.heard)",
+            rows(&[
+                "tenant text", "incident text", "agent text", "call text", "result json", "calls bigint",
+                "proposals bigint", "bytes bigint", "heard bigint"
+            ])
+        )
+    });
+    let (Account { tenant, incident, agent, call }, Charge { cost, heard, result }) = (account, charge);
     let [calls, proposals, bytes] = [cost.calls, cost.proposals, cost.bytes].map(i64::from);
-    let sql = "with recorded as (insert into tool_results select $1, $2, $8, $9 where $8::text is not null)
-               insert into spending as s values ($1, $2, $3, $4, $5, $6, $7) on conflict (tenant, incident, agent)
-               do update set calls = s.calls + $4, proposals = s.proposals + $5, bytes = s.bytes + $6,
-                             heard = greatest(s.heard, $7)";
-    db.execute(sql, &[&tenant, &incident, &agent, &calls, &proposals, &bytes, heard, &call, &result]).await.map(drop)
+    db.defer(&SQL, Some(incident), &[&tenant, &incident, &agent, &call, result, &calls, &proposals, &bytes, heard])
+        .await
 }
 
 /// An agent whose budget is spent.

@@ -4,40 +4,25 @@
 use std::{collections::HashMap, sync::Mutex};
 
 use futures_util::FutureExt;
-use tokio_postgres::{
-    Client, Error,
-    types::{ToSql, Type},
-};
-
-use super::connection::Params;
+use tokio_postgres::{Client, Error, types::Type};
 
 #[derive(Default)]
 pub struct Unnamed(Mutex<HashMap<String, Vec<Type>>>);
 
 impl Unnamed {
     /// Postgres is asked for the types the first time.
-    pub async fn typed<'a>(
-        &self,
-        client: &Client,
-        in_transaction: bool,
-        sql: &str,
-        params: Params<'a>,
-    ) -> Result<Vec<(&'a (dyn ToSql + Sync), Type)>, Error> {
-        let known = self.0.lock().expect("never poisoned").get(sql).cloned();
-        let types = match known {
-            Some(types) => types,
-            None => {
-                // It must be closed in the session that prepared it, and only a transaction keeps to one.
-                let _bracket = match in_transaction {
-                    true => None,
-                    false => Some(Bracket::open(client).await?),
-                };
-                let types = client.prepare(sql).await?.params().to_vec();
-                self.0.lock().expect("never poisoned").insert(sql.into(), types.clone());
-                types
-            }
+    pub async fn types(&self, client: &Client, in_transaction: bool, sql: &str) -> Result<Vec<Type>, Error> {
+        if let Some(types) = self.0.lock().expect("never poisoned").get(sql) {
+            return Ok(types.clone());
+        }
+        // It must be closed in the session that prepared it, and only a transaction keeps to one.
+        let _bracket = match in_transaction {
+            true => None,
+            false => Some(Bracket::open(client).await?),
         };
-        Ok(params.iter().copied().zip(types).collect())
+        let types = client.prepare(sql).await?.params().to_vec();
+        self.0.lock().expect("never poisoned").insert(sql.into(), types.clone());
+        Ok(types)
     }
 }
 

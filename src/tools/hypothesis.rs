@@ -107,7 +107,8 @@ pub async fn run(write: &mut Write<'_, '_>, arguments: Arguments) -> Result<Outp
         third_party,
     };
     let (Case { app, tx, record, .. }, mut texts) = (&*write.case, Texts::default());
-    let claim = board::claim(app, tx, record, asked, &mut texts).await?;
+    let catalog = app.catalog_at(tx, record.tenant(), write.tab.revision).await?;
+    let claim = board::claim(app, tx, record, &catalog, asked, &mut texts).await?;
 
     let says = "This blames a third party. Do not pass it on as fact.";
     let is_guarded = claim_type == ClaimType::Causal && record.incident.board.guards(&claim);

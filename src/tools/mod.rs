@@ -17,17 +17,18 @@ mod search;
 mod shape;
 mod telemetry;
 mod triage;
+mod write;
 
 use std::time::Instant;
 
-use authority::{
-    Capabilities, Digest, Epoch, IncidentId, OUT_OF_SCOPE, Refusal, Tool, agents::Budget, canonical::Label,
-};
+use authority::{Capabilities, Digest, IncidentId, OUT_OF_SCOPE, Refusal, Tool, agents::Budget};
 pub use definition::{Definition, definitions};
 pub use reply::{Answer, Reply};
 use serde_json::Value;
 pub use shape::MAX_RESULT;
 use tracing::Instrument;
+use write::Write;
+pub use write::Writing;
 
 use crate::{
     App, Code, Error, Result, monitoring,
@@ -35,10 +36,10 @@ use crate::{
         Db, Topic,
         activity::{self, Activity},
         incidents::Record,
-        spending::{self, Charge, Tab},
+        spending::{self, Account, Charge, Tab},
     },
     text,
-    workflow::{Backing, Case, Principal, Texts, offering},
+    workflow::{Principal, offering},
 };
 
 /// What a tool's handler works with.
@@ -81,7 +82,7 @@ impl Call<'_> {
             Err(error) => {
                 let db = self.app.database.connect().await?;
                 let record = self.agent.incident(&db, self.incident).await?;
-                self.settle(&db, &record, self.tab(&db, None).await?, Err(error), None).await?
+                self.settle(&db, &record, self.tab(&db).await?, Err(error), None).await?
             }
         };
         self.app.database.wakeups.publish(vec![Topic::Incident(self.incident)]);
@@ -102,7 +103,7 @@ impl Call<'_> {
         }
         Definition::of(tool).check(&arguments)?;
         self.app.guard.clean_arguments(&mut arguments);
-        if tool.writes() { self.write(tool, &arguments).await } else { self.read(tool, &arguments).await }
+        if tool.writes() { write::run(self, tool, arguments).await } else { self.read(tool, &arguments).await }
     }
 
     /// The tools that leave the ledger alone.
@@ -112,7 +113,7 @@ impl Call<'_> {
             inspect::wait(app, agent, incident, &parse(arguments)?).await?;
         }
         let db = app.database.connect().await?;
-        let (record, tab) = (agent.incident(&db, incident).await?, self.tab(&db, None).await?);
+        let (record, tab) = (agent.incident(&db, incident).await?, self.tab(&db).await?);
         let recallable = offering::can_recall(app, &db, &record, tab.has_certified_memory).await?;
         let offer = self.offer(&record, recallable, &tab);
         require_offered(&offer, tool)?;
@@ -137,42 +138,8 @@ impl Call<'_> {
         self.settle(&app.database.connect().await?, &record, tab, Ok(result), None).await
     }
 
-    async fn write(&self, tool: Tool, arguments: &Value) -> Result<Reply> {
-        let &Self { app, agent, incident, .. } = self;
-        let tx = app.database.begin().await?;
-        let mut case = Case::lock(app, &tx, agent.tenant, incident).await?;
-        agent.must_see(&case.record)?;
-        let key = Digest::of(Label::Lookup, &(agent.agent_id(), tool, arguments));
-        let mut tab = self.tab(&tx, Some(key)).await?;
-
-        let (result, written) = match tab.recorded.take() {
-            Some(recorded) => (recorded, None),
-            None => (self.write_first_time(&mut case, &tab, tool, arguments).await?, Some(key)),
-        };
-        let reply = self.settle(&tx, &case.record, tab, Ok(result), written).await?;
-        tx.commit().await.map(|()| reply)
-    }
-
-    async fn write_first_time(&self, case: &mut Case<'_>, tab: &Tab, tool: Tool, arguments: &Value) -> Result<Value> {
-        let epoch: Epoch = parse(&arguments["epoch"])?;
-        // No writing tool depends on what can be recalled, so that is not looked up.
-        let offer = self.offer(&case.record, false, tab);
-        if epoch != offer.epoch {
-            return Err(Refusal::StaleEpoch(offer.epoch).into());
-        }
-        require_offered(&offer, tool)?;
-
-        let mut write = Write { case, agent: self.agent, epoch };
-        Ok(match tool {
-            Tool::Propose => shape::of(&propose::run(&mut write, parse(arguments)?).await?),
-            Tool::Triage => shape::of(&triage::run(&mut write, parse(arguments)?).await?),
-            Tool::Hypothesis => shape::of(&hypothesis::run(&mut write, parse(arguments)?).await?),
-            _ => shape::of(&assess::run(&mut write, &parse(arguments)?).await?),
-        })
-    }
-
-    async fn tab(&self, db: &Db, call: Option<Digest>) -> Result<Tab> {
-        spending::tab(db, self.agent.tenant, self.incident, self.agent.agent_id(), call).await
+    async fn tab(&self, db: &Db) -> Result<Tab> {
+        spending::tab(db, self.agent.account(self.incident)).await
     }
 
     fn offer(&self, record: &Record, recallable: bool, tab: &Tab) -> Capabilities {
@@ -198,10 +165,9 @@ impl Call<'_> {
             bytes: (size + result.map_or(0, |result| result.to_string().len())) as u32,
         };
         // If this result is lost, a retry must bring its notes too.
-        let recorded = written.zip(result).map(|(call, result)| (call, steering.beside(result)));
         let charge =
-            Charge { cost, heard: steering.heard(), record: recorded.as_ref().map(|(call, result)| (*call, result)) };
-        spending::charge(db, agent.tenant, incident, agent.agent_id(), &charge).await?;
+            Charge { cost, heard: steering.heard(), result: written.and(result).map(|it| steering.beside(it)) };
+        spending::charge(db, Account { call: written, ..agent.account(incident) }, &charge).await?;
         // The room shows a write by its event.
         if written.is_none() {
             activity::add(db, agent.tenant, incident, &self.activity(outcome.as_ref().err())).await?;
@@ -219,19 +185,6 @@ impl Call<'_> {
             None => (activity::Kind::Call, name),
         };
         Activity { at: self.app.clock.now(), kind, who: self.agent.to_string(), what }
-    }
-}
-
-/// What a writing tool works with: the locked incident, and one way onto its ledger.
-struct Write<'a, 'b> {
-    case: &'a mut Case<'b>,
-    agent: &'a Principal,
-    epoch: Epoch,
-}
-
-impl Write<'_, '_> {
-    async fn apply(&mut self, command: authority::Command, mut texts: Texts) -> Result<authority::Event> {
-        self.case.apply(self.agent, &Backing::Channel, Some(self.epoch), command, &mut texts).await
     }
 }
 

@@ -132,8 +132,11 @@ impl Page {
 
 /// Shortens the longest text until the result fits: outside text first, and ours only if that is not enough.
 pub fn fit(mut result: Value) -> Value {
+    if length(&result) <= MAX_RESULT {
+        return result;
+    }
     // The reasons are the least urgent part of a summary, and a note is not to cost it its title.
-    if length(&result) > MAX_RESULT && result["operator_says"].is_array() {
+    if result["operator_says"].is_array() {
         result.as_object_mut().map(|members| members.shift_remove("withheld_tools"));
     }
     for reach in [Reach::Untrusted, Reach::Prose] {

@@ -33,7 +33,14 @@ pub struct Hypothesis {
     pub third_party: Option<String>,
 }
 
-pub async fn claim(app: &App, db: &Db, record: &Record, asked: Hypothesis, texts: &mut Texts) -> Result<Claim> {
+pub async fn claim(
+    app: &App,
+    db: &Db,
+    record: &Record,
+    catalog: &Catalog,
+    asked: Hypothesis,
+    texts: &mut Texts,
+) -> Result<Claim> {
     let mut seal = |what: &str, text: &str, limit: usize| {
         let text = text::one_line(text);
         let fits = text.chars().count() <= limit && text.contains(char::is_alphanumeric);
@@ -62,7 +69,7 @@ pub async fn claim(app: &App, db: &Db, record: &Record, asked: Hypothesis, texts
     Code::Invalid
         .unless(distinct == evidence.len() + against.len(), "Cite each piece of evidence once, on one side.")?;
     let (id, revision) = asked.revises.map_or((random::id(), 1), |(id, revision)| (id, revision.saturating_add(1)));
-    let third_party = party(&*app.catalog(db, record.tenant()).await?, record, &history, &asked, texts);
+    let third_party = party(catalog, record, &history, &asked, texts);
     Ok(Claim {
         id,
         revision,

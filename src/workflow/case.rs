@@ -42,8 +42,12 @@ pub struct Opening {
 
 impl<'a> Case<'a> {
     pub async fn lock(app: &'a App, tx: &'a Tx, tenant: TenantId, id: IncidentId) -> Result<Self> {
-        let record = incidents::lock_one(tx, tenant, id).await?;
-        Ok(Self { app, tx, record, now: app.clock.now() })
+        incidents::lock_one(tx, tenant, id).await.map(|record| Self::of(app, tx, record))
+    }
+
+    /// The caller has locked it.
+    pub fn of(app: &'a App, tx: &'a Tx, record: Record) -> Self {
+        Self { app, tx, record, now: app.clock.now() }
     }
 
     /// The caller has taken its turn on the signature, and seen that no incident takes it.
@@ -106,9 +110,8 @@ impl<'a> Case<'a> {
 
         let (entry, disclosures) =
             (Entry::new(&event, &request.command), texts.used_in(&(&event.actor, &request.command)));
-        ledger::append(self.tx, Some(self.record.id()), &event, &entry, &disclosures).await?;
+        ledger::append(self.tx, Some(self.incident()), &event, &entry, &disclosures).await?;
         consequences::follow(self, &before, &event, &request.command, texts).await?;
-        incidents::save(self.tx, &self.record).await?;
         Ok(event)
     }
 

@@ -31,7 +31,10 @@ pub async fn follow(
         // The grant's own event has then said all that follows.
         Command::Propose(proposal) if granting::approve(case, event, proposal).await? => return Ok(()),
         Command::Open(_) => learn_version(case).await?,
-        Command::Claim => (case.record.claimed_by, case.record.claimed_at) = (event.actor.person, Some(event.at)),
+        Command::Claim => {
+            (case.record.claimed_by, case.record.claimed_at) = (event.actor.person, Some(event.at));
+            incidents::save(case.tx, &case.record).await?;
+        }
         Command::Propose(proposal) => set_reminders(case, event, proposal.expires_at).await?,
         Command::Approve { .. } | Command::UseGrant(_) => cooldown::begin(case).await?,
         Command::StartDispatch { .. } | Command::Attest { .. } => cooldown::restart(case, before).await?,
@@ -44,6 +47,7 @@ pub async fn follow(
         Command::Triage(triage) | Command::OverruleTriage(triage) => {
             let was = case.record.severity;
             case.record.severity = triage.severity.unwrap_or(was);
+            incidents::save(case.tx, &case.record).await?;
             if case.record.severity > was {
                 announce::announce_worsening(case, was).await?;
             }
@@ -144,5 +148,6 @@ async fn merge(case: &mut Case<'_>, survivor: IncidentId) -> Result<()> {
     alerts::hand_over(tx, tenant, id, survivor).await?;
     into.record.severity = into.record.severity.max(case.record.severity);
     case.record.merged_into = Some(survivor);
+    incidents::save(tx, &case.record).await?;
     incidents::save(tx, &into.record).await
 }

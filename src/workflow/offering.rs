@@ -35,7 +35,7 @@ pub async fn can_recall(app: &App, db: &Db, record: &Record, has_certified_memor
 }
 
 pub async fn offer(app: &App, db: &Db, record: &Record, agent: &Principal) -> Result<Capabilities> {
-    let tab = spending::tab(db, agent.tenant, record.id(), agent.agent_id(), None).await?;
+    let tab = spending::tab(db, agent.account(record.id())).await?;
     let recallable = can_recall(app, db, record, tab.has_certified_memory).await?;
     Ok(within_reach(&record.incident, recallable, agent, agent.has_overspent(&tab)))
 }

@@ -192,7 +192,7 @@ impl Orders {
                     carried.needs_statement |= case.incident().needs_statement(command.kind(), who.role);
                     if command.kind().rule().tool.is_some() {
                         // A form is no way round a budget for the agent in this browser.
-                        let tab = spending::tab(tx, who.tenant, *id, who.agent_id(), None).await?;
+                        let tab = spending::tab(tx, who.account(*id)).await?;
                         carried.needs_statement |= who.has_overspent(&tab).is_some();
                     }
                     if !matches!(command, Command::Review(_)) {

@@ -14,7 +14,7 @@ use crate::{
         Db,
         incidents::{self, Record},
         people::Person,
-        spending::Tab,
+        spending::{Account, Tab},
         tokens::{Reach, Token},
     },
 };
@@ -94,6 +94,10 @@ impl Principal {
     pub fn agent_id(&self) -> AgentId {
         let token = self.token.as_ref().map(|(id, _)| *id);
         AgentId::of(Role::Agent, token, self.person).expect("the application calls no tools")
+    }
+
+    pub fn account(&self, incident: IncidentId) -> Account {
+        Account { tenant: self.tenant, incident, agent: self.agent_id(), call: None }
     }
 
     /// Why it may write no more, if it has spent the tenant's `budget` or its token's.

@@ -2,9 +2,14 @@
 
 use std::{fs, os::unix::fs::chown, process::Command};
 
+use authority::{AgentId, agents::Budget};
 use countersign::{
+    random,
     server::Backend,
-    store::{Address, PrivatePostgres},
+    store::{
+        Address, PrivatePostgres,
+        spending::{self, Account, Charge},
+    },
 };
 use serde_json::json;
 use tokio_postgres::error::SqlState;
@@ -83,6 +88,41 @@ async fn an_event_commits_with_its_state_and_jobs_or_not_at_all() {
     assert_eq!(site.propose(&id, json!({})).await.refusal(), (500, "INTERNAL"));
     owner.batch_execute("alter table jobs drop constraint broken").await.unwrap();
     assert_eq!(site.close_and_list_events(&id).await, ["incident_opened", "incident_closed"]);
+}
+
+#[tokio::test]
+async fn a_call_is_not_acknowledged_if_a_write_that_went_with_its_commit_failed() {
+    for table in ["incidents", "events", "disclosures", "tool_results", "spending"] {
+        let site = Site::start().await;
+        let (id, owner) = (site.open().await, site.sql_as_owner().await);
+        let claim = json!({
+            "epoch": 1, "statement": "The pool is small.", "claim_type": "causal", "confidence": "plausible",
+            "falsifying_test": "It is not."
+        });
+        let record = async || site.agent.call(&id, "record_hypothesis", claim.clone()).await;
+
+        owner
+            .batch_execute(&format!("alter table {table} add constraint broken check (false) not valid"))
+            .await
+            .unwrap();
+        assert_eq!(record().await.refusal(), (500, "INTERNAL"), "{table}");
+        owner.batch_execute(&format!("alter table {table} drop constraint broken")).await.unwrap();
+        record().await.ok();
+        let events = site.close_and_list_events(&id).await;
+        assert_eq!(events, ["incident_opened", "hypothesis_recorded", "incident_closed"], "{table}");
+    }
+}
+
+#[tokio::test]
+async fn a_transaction_that_ignores_a_failure_cannot_commit() {
+    let site = Site::start().await;
+    let tx = site.app.database.begin().await.unwrap();
+    let agent = AgentId::InBrowserOf(site.operator.id);
+    let nowhere = Account { tenant: site.tenant, incident: random::id(), agent, call: None };
+    let charge = Charge { cost: Budget::BOUNDLESS, heard: 0, result: None };
+    spending::charge(&tx, nowhere, &charge).await.expect("it is only sent with the next statement");
+    assert!(tx.ping().await.is_err());
+    assert!(tx.commit().await.is_err());
 }
 
 #[tokio::test]

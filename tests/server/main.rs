@@ -3,6 +3,7 @@
 
 mod agents;
 mod attempts;
+mod batches;
 mod catalog;
 mod contract;
 mod database;

@@ -76,6 +76,18 @@ async fn of_32_different_proposals_at_once_exactly_one_is_accepted() {
 }
 
 #[tokio::test]
+async fn the_same_call_32_times_at_once_is_written_once_and_answered_alike() {
+    let site = Site::start().await;
+    let id = site.open().await;
+    let replies = join_all((0..32).map(|_| site.agent.call(&id, "propose_mitigation", proposal(1, 16)))).await;
+
+    let results: Vec<_> = replies.into_iter().map(|reply| reply.ok()).collect();
+    assert!(results.iter().all(|result| *result == results[0]));
+    let written = site.sql().await.query_one("select count(*) from events where incident = $1", &[&id]).await.unwrap();
+    assert_eq!(written.get::<_, i64>(0), 2);
+}
+
+#[tokio::test]
 async fn bad_calls_name_their_cure_and_change_nothing() {
     let site = Site::start().await;
     let id = site.open().await;

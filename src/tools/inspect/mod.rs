@@ -97,9 +97,7 @@ pub async fn wait(app: &App, agent: &Principal, id: IncidentId, arguments: &Argu
         let db = app.database.connect().await?;
         identity::check_again(app, &db, agent).await?;
         let incident = agent.incident(&db, id).await?.incident;
-        let has_news = Steering::for_agent(agent, &spending::tab(&db, agent.tenant, id, agent.agent_id(), None).await?)
-            .length()
-            > 0;
+        let has_news = Steering::for_agent(agent, &spending::tab(&db, agent.account(id)).await?).length() > 0;
         drop(db);
         // A verdict or a rejection that came just before the call is what its caller was waiting for.
         let is_back = incident.owner() == Owner::Agent && incident.attended;

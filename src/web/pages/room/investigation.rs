@@ -75,7 +75,8 @@ pub async fn hypothesis(app: &App, db: &Db, record: &Record, form: &Fields, text
         deciding: deciding.map(String::from).collect(),
         third_party: Some(form.text("third_party", MAX_PHRASE)?.into()),
     };
-    Ok(Command::Hypothesise(Box::new(board::claim(app, db, record, asked, texts).await?)))
+    let catalog = app.catalog(db, record.tenant()).await?;
+    Ok(Command::Hypothesise(Box::new(board::claim(app, db, record, &catalog, asked, texts).await?)))
 }
 
 pub fn update(form: &Fields, texts: &mut Texts) -> Result<Command> {

@@ -98,7 +98,7 @@ pub async fn show(
     };
 
     let (agent, known) = (visitor.agent(), memory::assess(&db, &record, now).await?);
-    let tab = spending::tab(&db, tenant, id, agent.agent_id(), None).await?;
+    let tab = spending::tab(&db, agent.account(id)).await?;
 
     let room = Room {
         cited,

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Result,
-    batches::Batches,
+    batches::{Batches, Pace},
     catalog::Catalog,
     clock::Clock,
     files,
@@ -63,8 +63,9 @@ impl App {
             library: Library::default(),
             guard: Guard::new(&settings.redaction)?,
             metrics: Metrics::default(),
-            token_lookups: Batches::default(),
-            writings: Batches::default(),
+            // A look-up is nearly all fixed cost. A write is not, and small batches keep both sides at work.
+            token_lookups: Batches::new(Pace { full: 32, yields: 2 }),
+            writings: Batches::new(Pace { full: 8, yields: 0 }),
             clock: Clock::default(),
             stopping: CancellationToken::new(),
             catalogs: Mutex::default(),

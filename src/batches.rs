@@ -6,38 +6,43 @@ use std::time::Duration;
 use anyhow::anyhow;
 use tokio::{
     sync::{oneshot, watch},
+    task::yield_now,
     time::timeout,
 };
 
 use crate::{Error, Result};
 
-const LARGEST: usize = 32;
 /// The longest that a batch waits, so that a stuck one holds up nobody else.
 const PATIENCE: Duration = Duration::from_millis(10);
 
-/// A batch sets off once as many are waiting as are under way. So on a quiet server nobody waits, and a busy one
-/// settles into two halves: it works on one while Postgres works on the other.
+/// A batch sets off when it is full, or when no other is under way. So on a quiet server nobody waits.
 pub struct Batches<Question, Answer>(watch::Sender<Queue<Question, Answer>>);
 
+#[derive(Clone, Copy)]
+pub struct Pace {
+    pub full: usize,
+    /// How often a batch lets other tasks run before it closes, so that requests already received can join it.
+    pub yields: usize,
+}
+
 struct Queue<Question, Answer> {
-    /// For every [`LARGEST`] of these, and for any remainder, one task is waiting to take them.
+    pace: Pace,
+    /// For every full batch of these, and for any remainder, one task is waiting to take them.
     waiting: Vec<(Question, oneshot::Sender<Result<Answer>>)>,
     under_way: usize,
 }
 
 impl<Question, Answer> Queue<Question, Answer> {
     fn is_due(&self) -> bool {
-        self.waiting.len() >= self.under_way.min(LARGEST)
-    }
-}
-
-impl<Question, Answer> Default for Batches<Question, Answer> {
-    fn default() -> Self {
-        Self(watch::Sender::new(Queue { waiting: Vec::new(), under_way: 0 }))
+        self.under_way == 0 || self.waiting.len() >= self.pace.full
     }
 }
 
 impl<Question: Send + Sync + 'static, Answer: Send + 'static> Batches<Question, Answer> {
+    pub fn new(pace: Pace) -> Self {
+        Self(watch::Sender::new(Queue { pace, waiting: Vec::new(), under_way: 0 }))
+    }
+
     /// `work` answers a batch, in order. It begins after every question in it was asked, and may be any asker's.
     /// It runs to its end even if they have all gone.
     pub async fn ask<Work>(
@@ -50,7 +55,7 @@ impl<Question: Send + Sync + 'static, Answer: Send + 'static> Batches<Question, 
     {
         let ((asker, answer), mut is_first) = (oneshot::channel(), false);
         self.0.send_if_modified(|queue| {
-            is_first = queue.waiting.len().is_multiple_of(LARGEST);
+            is_first = queue.waiting.len().is_multiple_of(queue.pace.full);
             queue.waiting.push((question, asker));
             queue.is_due()
         });
@@ -72,9 +77,13 @@ impl<Question, Answer> Batch<Question, Answer> {
         Work: Future<Output = Result<Vec<Answer>>>,
     {
         drop(timeout(PATIENCE, self.queue.subscribe().wait_for(Queue::is_due)).await);
+        let Pace { yields, .. } = self.queue.borrow().pace;
+        for _ in 0..yields {
+            yield_now().await;
+        }
         let (mut questions, mut askers) = (Vec::new(), Vec::new());
         self.queue.send_modify(|queue| {
-            self.size = queue.waiting.len().min(LARGEST);
+            self.size = queue.waiting.len().min(queue.pace.full);
             queue.under_way += self.size;
             (questions, askers) = queue.waiting.drain(..self.size).unzip();
         });
@@ -108,9 +117,11 @@ mod tests {
     use super::*;
     use crate::Code;
 
+    const PACE: Pace = Pace { full: 32, yields: 0 };
+
     #[tokio::test]
     async fn each_asker_gets_its_own_answer_from_a_batch_of_bounded_size() {
-        let batches = Batches::default();
+        let batches = Batches::new(PACE);
         let echo = async |all: Vec<usize>| Ok(all.iter().map(|question| (*question, all.len())).collect());
         let answers = join_all((0..70).map(|question| batches.ask(question, echo))).await;
 
@@ -120,7 +131,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_stuck_batch_does_not_hold_up_a_smaller_one() {
-        let batches = Batches::default();
+        let batches = Batches::new(PACE);
         let stuck = join_all([1, 2].map(|question| batches.ask(question, |_| pending())));
         let next = async {
             drop(batches.0.subscribe().wait_for(|queue| queue.under_way == 2).await);
@@ -131,7 +142,7 @@ mod tests {
 
     #[tokio::test]
     async fn an_outage_is_told_to_everyone_and_a_refusal_to_nobody() {
-        let batches = Batches::<(), ()>::default();
+        let batches = Batches::<(), ()>::new(PACE);
         let codes = async |error: fn() -> Error| {
             let answers = join_all([(), ()].map(|()| batches.ask((), async move |_| Err(error())))).await;
             answers.into_iter().filter_map(Result::err).map(|error| error.code()).collect::<Vec<_>>()

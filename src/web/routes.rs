@@ -145,19 +145,22 @@ impl Routes {
     pub fn into_router(self, app: &App) -> Router {
         let wrong_method = async || Code::WrongMethod.because("This address does not take that method.");
         let within = |router: Router<App>, area: Area| {
-            router.method_not_allowed_fallback(wrong_method).layer(area.sessions(app)).layer(Extension(area))
+            router.method_not_allowed_fallback(wrong_method).layer((Extension(area), area.sessions(app)))
         };
         within(self.main, Area::Main)
             .merge(within(self.review, Area::Review))
             .fallback(async || {
                 Code::NotFound.because("There is nothing at this address. Check it for typing mistakes.")
             })
-            .layer(Extension(guards::Limits::default()))
-            .layer(DefaultBodyLimit::max(library::MAX_UPLOAD))
-            .layer(from_fn(guards::lift_csrf_token))
-            .layer(CatchPanicLayer::custom(respond::panicked))
-            .layer(from_fn_with_state(app.clone(), respond::explain_to_browsers))
-            .layer(from_fn_with_state(app.clone(), guards::harden))
+            // Outermost first. As one layer, they are cloned once for a request and not once for each of them.
+            .layer((
+                from_fn_with_state(app.clone(), guards::harden),
+                from_fn_with_state(app.clone(), respond::explain_to_browsers),
+                CatchPanicLayer::custom(respond::panicked),
+                from_fn(guards::lift_csrf_token),
+                DefaultBodyLimit::max(library::MAX_UPLOAD),
+                Extension(guards::Limits::default()),
+            ))
             .with_state(app.clone())
     }
 }

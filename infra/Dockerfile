@@ -5,7 +5,7 @@ WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/source/target \
-    cargo build --release --locked && cp target/release/countersign /countersign
+    cargo build --release --locked && cp target/release/countersign /countersign && scripts/notices > NOTICES
 
 FROM debian:bookworm-slim
 # Postgres runs only when no database URL is given. Its data needs the major version that wrote it.
@@ -16,7 +16,7 @@ RUN apt-get update \
     && useradd --uid 10001 --user-group --home-dir /var/lib/countersign --shell /usr/sbin/nologin countersign \
     && install --directory --owner countersign --group countersign --mode 700 /var/lib/countersign
 COPY --from=build /countersign /usr/bin/countersign
-COPY LICENSE /usr/share/doc/countersign/
+COPY --from=build /source/LICENSE /source/NOTICES /usr/share/doc/countersign/
 
 ENV COUNTERSIGN_DATA_DIR=/var/lib/countersign \
     COUNTERSIGN_LISTEN=0.0.0.0

@@ -24,6 +24,7 @@ const CHECKS = [
   ["infra/debian/prerm", SHELLCHECK, '"$1"', "$1", /SC2086/],
   ["infra/debian/postrm", SHELLCHECK, '"$1"', "$1", /SC2086/],
   ["scripts/check-dependencies", SHELLCHECK, '"$0"', "$0", /SC2086/],
+  ["scripts/notices", SHELLCHECK, '"$0"', "$0", /SC2086/],
   ["scripts/package", SHELLCHECK, '"$0"', "$0", /SC2086/],
   ["scripts/test-infra", SHELLCHECK, '"$0"', "$0", /SC2086/],
   ["scripts/test-package", SHELLCHECK, '"$0"', "$0", /SC2086/],

@@ -6,7 +6,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { posix } from "node:path";
 
 const IMPORT = /^import (\{[^}]*\}) from "(\.[^"]+)";$/gm;
-const EXPORT = /^export ((?:async function|function|class|const) (\w+))/gm;
+const EXPORT = /^export ((?:async function|function\*?|class|const) (\w+))/gm;
 
 /** @param {string} path relative to this folder */
 function read(path) {

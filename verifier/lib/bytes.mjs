@@ -1,7 +1,7 @@
-// Byte strings: UTF-8, base64url and the format's labelled hash.
+// Byte strings: UTF-8, base64, hex and the format's labelled hash.
 
 /** @typedef {Uint8Array<ArrayBuffer>} Bytes */
-/** @typedef {"event" | "object" | "memory" | "statement" | "text" | "file" | "manifest"} Label */
+/** @typedef {"event" | "object" | "memory" | "statement" | "text" | "file" | "manifest" | "passkey"} Label */
 
 const encoder = new TextEncoder();
 // By default a decoder drops a byte order mark, which would give one value two spellings.
@@ -67,6 +67,37 @@ export function toBase64url(bytes) {
   return btoa(binary).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 }
 
+/**
+ * @param {string} text
+ * @returns {Bytes | null} null unless the text is standard base64, with padding and no stray trailing bits
+ */
+export function fromBase64(text) {
+  if (text.length % 4 !== 0 || !/^[A-Za-z0-9+/]*={0,2}$/.test(text)) return null;
+  const bare = text.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+  return isBase64url(bare) ? fromBase64url(bare) : null;
+}
+
+/** @param {Bytes} bytes */
+export function toHex(bytes) {
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+/** @param {string} text pairs of hex digits */
+export function fromHex(text) {
+  return Uint8Array.from(text.match(/../g) ?? [], (pair) => parseInt(pair, 16));
+}
+
+/**
+ * Orders texts by their UTF-8 bytes. JavaScript's own order, by UTF-16 code units, differs above U+D7FF.
+ * @param {string} left
+ * @param {string} right
+ */
+export function byUtf8(left, right) {
+  const leftHex = toHex(toUtf8(left));
+  const rightHex = toHex(toUtf8(right));
+  return Number(leftHex > rightHex) - Number(leftHex < rightHex);
+}
+
 /** @param {Bytes} bytes */
 export async function sha256(bytes) {
   return new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));
@@ -87,5 +118,5 @@ export function hash(label, bytes) {
  * @param {Bytes} bytes
  */
 export async function digestOf(label, bytes) {
-  return Array.from(await hash(label, bytes), (byte) => byte.toString(16).padStart(2, "0")).join("");
+  return toHex(await hash(label, bytes));
 }

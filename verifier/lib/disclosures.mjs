@@ -9,7 +9,7 @@ import { isSealed } from "./shape.mjs";
 
 /** @import { Files } from "./bundle.mjs" */
 /** @import { Bytes } from "./bytes.mjs" */
-/** @import { Entry } from "./replay.mjs" */
+/** @import { Recorded } from "./ledger.mjs" */
 
 /** @param {string} path */
 export function isDisclosure(path) {
@@ -40,7 +40,7 @@ function readDisclosure(bytes, path) {
 
 /**
  * @param {Files} files
- * @param {Entry[]} history
+ * @param {Recorded[]} history
  */
 export async function openDisclosures(files, history) {
   /** @type {Set<string>} */

@@ -16,6 +16,9 @@ import { ensure, legal } from "./refusal.mjs";
  * @property {boolean} knowsResponders whether an agent may be a built-in responder
  * @property {boolean} knowsDevices whether a passkey may be an RSA key, and a statement `paired`
  * @property {boolean} knowsTeams whether a team may have a policy, and so a proposal a proposer for it to exclude
+ * @property {boolean} knowsBatches whether a statement may have a `batch`
+ * @property {boolean} knowsUnended whether a receipt may cover a ledger that has not ended: an open incident's, or the tenant's own
+ * @property {boolean} knowsRosters whether an event of the tenant's own ledger must fit the roster
  */
 
 /** @type {Format[]} */
@@ -48,6 +51,9 @@ const FORMATS = [
     knowsResponders: false,
     knowsDevices: false,
     knowsTeams: false,
+    knowsBatches: false,
+    knowsUnended: false,
+    knowsRosters: false,
   },
   {
     number: 2,
@@ -60,6 +66,9 @@ const FORMATS = [
     knowsResponders: true,
     knowsDevices: true,
     knowsTeams: true,
+    knowsBatches: true,
+    knowsUnended: true,
+    knowsRosters: true,
   },
 ];
 

@@ -3,16 +3,16 @@
 import { objectOf } from "./replay.mjs";
 import { printable } from "./text.mjs";
 
-/** @import { Entry } from "./replay.mjs" */
+/** @import { Recorded } from "./ledger.mjs" */
 /** @import { EvidenceOf } from "./schema.mjs" */
 
-/** @param {Entry} entry */
+/** @param {Recorded} entry */
 function sourceOf(entry) {
   return entry.event.type === "policy_adopted" ? /** @type {EvidenceOf<"policy_adopted">} */ (objectOf(entry)).event : entry.decision;
 }
 
 /**
- * @param {Entry[]} history
+ * @param {Recorded[]} history
  * @param {Map<string, string>} texts the disclosed text behind sealed strings
  */
 export function namesOf(history, texts) {

@@ -1,8 +1,9 @@
 // Checks that a WebAuthn assertion is a person's signature on exactly this event.
 
-import { concat, fromBase64url, fromUtf8, hash, sameBytes, sha256, toBase64url, toUtf8 } from "./bytes.mjs";
+import { concat, fromBase64url, fromHex, fromUtf8, hash, sameBytes, sha256, toBase64url, toUtf8 } from "./bytes.mjs";
 import { canonicalBytes, isObject, parseLoose } from "./canonical.mjs";
 import { formatOf } from "./formats.mjs";
+import { proves } from "./log/tree.mjs";
 import { ensure } from "./refusal.mjs";
 import { isSignedBy } from "./signatures.mjs";
 
@@ -22,19 +23,28 @@ function holds(condition, message) {
 }
 
 /**
+ * Whether the statement lists the event's act, or commits to it as one leaf of a batch.
  * @param {LedgerEvent} event
- * @param {Signature["statement"]} statement
+ * @param {Signature} signature
  */
-function checkStatement(event, statement) {
+async function covers({ tenant, chain, type, object, before }, { statement: { acts, batch }, place }) {
+  const hasNoEpoch = type.startsWith("memory_") || chain === tenant;
+  const act = canonicalBytes({ chain, type, object, epoch: hasNoEpoch ? null : (before?.epoch ?? null) });
+  if (!batch && !place) return acts.some((listed) => sameBytes(canonicalBytes(listed), act));
+  if (!batch || !place || acts.length > 0) return false;
+  return proves({ index: place.index, path: place.path.map(fromHex) }, act, { size: batch.size, root: fromHex(batch.root) });
+}
+
+/**
+ * @param {LedgerEvent} event
+ * @param {Signature} signature
+ */
+async function checkStatement(event, signature) {
+  const { statement } = signature;
   holds(statement.tenant === event.tenant, "the passkey signed for another tenant");
   holds(statement.person === event.actor.person, "the passkey signed for another person");
   holds(event.at <= statement.expires_at, "the signed statement had expired");
-  const hasNoEpoch = event.type.startsWith("memory_") || event.type === "grant_signed" || event.type === "approval_policy_set";
-  const epoch = hasNoEpoch ? null : (event.before?.epoch ?? null);
-  const covered = statement.acts.some(
-    (act) => act.chain === event.chain && act.type === event.type && act.object === event.object && act.epoch === epoch,
-  );
-  holds(covered, "the passkey signed something other than this event");
+  holds(await covers(event, signature), "the passkey signed something other than this event");
 }
 
 /** @param {Signature} signature */
@@ -73,6 +83,7 @@ export async function checkSignature(event) {
   holds(event.signature !== null, "it claims a passkey but has no signature");
   holds(event.signature.key.kty !== "RSA" || formatOf(event).knowsDevices, "format 1 has no RSA passkeys");
   holds(!isPaired(event) || formatOf(event).knowsDevices, "format 1 has no paired devices");
-  checkStatement(event, event.signature.statement);
+  holds(!event.signature.statement.batch || formatOf(event).knowsBatches, "format 1 has no batches");
+  await checkStatement(event, event.signature);
   await checkAssertion(event.signature);
 }

@@ -141,6 +141,11 @@ export function isPerson({ role }) {
   return role !== "agent" && role !== "application";
 }
 
+/** @param {LedgerEvent["actor"]} actor */
+export function isServer({ role, channel, person, token, responder }) {
+  return role === "application" && channel === "system" && person === null && token === null && responder === undefined;
+}
+
 /** @param {LedgerEvent} event */
 export function isCoherent(event) {
   const { type, actor, assurance } = event;
@@ -149,9 +154,7 @@ export function isCoherent(event) {
     const isBoth = channel === "responder" && responder !== undefined;
     return isBoth && formatOf(event).knowsResponders && role === "agent" && person !== null && token !== null && assurance === null;
   }
-  if (role === "application") {
-    return channel === "system" && person === null && token === null && assurance === (type === "grant_used" ? "grant" : null);
-  }
+  if (role === "application") return isServer(actor) && assurance === (type === "grant_used" ? "grant" : null);
   if (role === "agent") return ["webmcp", "http", "mcp"].includes(channel) && person !== null && assurance === null;
   return ["browser", "console"].includes(channel) && person !== null && token === null && assurance !== null && assurance !== "grant";
 }

@@ -7,7 +7,9 @@
  *   | "E_LAX_POLICY" | "E_INCOMPLETE" | "E_BAD_DISCLOSURE" | "E_BROKEN_CHAIN"
  *   | "E_BINDING_MISMATCH" | "E_ROLE_FORBIDDEN" | "E_ILLEGAL_TRANSITION" | "E_BAD_ASSERTION"
  *   | "E_WRONG_TOOLS" | "E_NOT_PINNED" | "E_PASSKEY_REQUIRED" | "E_BAD_TIMING"
- *   | "E_SEPARATION_OF_DUTIES" | "E_VERDICT_MISMATCH" | "E_OUTSIDE_GRANT" | "E_PAIRED_DEVICE_REQUIRED"} Code
+ *   | "E_SEPARATION_OF_DUTIES" | "E_VERDICT_MISMATCH" | "E_OUTSIDE_GRANT" | "E_PAIRED_DEVICE_REQUIRED"
+ *   | "E_BAD_PROOF" | "E_UNKNOWN_LOG" | "E_NOT_WITNESSED" | "E_OTHER_TENANT" | "E_RECEIPT_MISSING"
+ *   | "E_RECEIPT_REWRITTEN" | "E_GRANT_OVERDRAWN" | "E_LOG_FORKED"} Code
  */
 
 export class Refusal extends Error {
@@ -42,15 +44,24 @@ export function legal(condition, message) {
 }
 
 /**
- * Runs a check of one event, and names that event in any refusal.
+ * Runs a check of one thing, and names that thing in any refusal.
+ * @template T
+ * @param {string} subject
+ * @param {() => T | Promise<T>} check
+ */
+export async function about(subject, check) {
+  try {
+    return await check();
+  } catch (error) {
+    throw error instanceof Refusal ? new Refusal(error.code, `${subject}: ${error.message}`) : error;
+  }
+}
+
+/**
  * @template T
  * @param {number} seq
  * @param {() => T | Promise<T>} check
  */
-export async function atEvent(seq, check) {
-  try {
-    return await check();
-  } catch (error) {
-    throw error instanceof Refusal ? new Refusal(error.code, `event ${seq}: ${error.message}`) : error;
-  }
+export function atEvent(seq, check) {
+  return about(`event ${seq}`, check);
 }

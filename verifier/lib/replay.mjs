@@ -1,11 +1,11 @@
-// Replays the ledger line by line, and refuses any history that the rules would not have allowed.
+// Replays an incident's ledger line by line, and refuses any history that the rules would not have allowed.
 
 import { soleDeciderOf } from "./approvals.mjs";
-import { fileOf } from "./bundle.mjs";
 import { digestOf, fromUtf8 } from "./bytes.mjs";
 import { parseCanonical } from "./canonical.mjs";
 import { checkMembers, formatOf } from "./formats.mjs";
 import { dropStaleWatch, hasRoomFor, newIncident, noteAction } from "./incident.mjs";
+import { checkLink, headOf, linesOf, NO_HEAD, readEvidence } from "./ledger.mjs";
 import { checkPairing } from "./pairing.mjs";
 import { checkSignature } from "./passkey.mjs";
 import { isCoherent, isPerson, offeredTools, rowOf } from "./policy.mjs";
@@ -15,85 +15,27 @@ import { eventShape, objectShape } from "./schema.mjs";
 import { demandOf } from "./team.mjs";
 import { checkPins } from "./trust.mjs";
 
-/** @import { Files } from "./bundle.mjs" */
 /** @import { Bytes } from "./bytes.mjs" */
 /** @import { Incident } from "./incident.mjs" */
+/** @import { Recorded, Setting } from "./ledger.mjs" */
 /** @import { Row } from "./policy.mjs" */
-/** @import { Evidence, LedgerEvent, Manifest } from "./schema.mjs" */
+/** @import { Evidence, LedgerEvent } from "./schema.mjs" */
 /** @import { Demand } from "./team.mjs" */
-/** @import { Trust } from "./trust.mjs" */
 
 /**
- * @typedef {object} Setting
- * @property {Manifest} manifest
- * @property {Files} indexed the files that the signed index vouches for
- * @property {Trust} trust
- */
-
-/**
- * @typedef {object} Entry an event that passed every check
- * @property {LedgerEvent} event
- * @property {Bytes} evidence kept unparsed, as a whole history of parsed objects could exhaust memory
- * @property {string} digest
- * @property {LedgerEvent} decision the event itself or, for the use of a grant, the one that made the grant
- * @property {boolean} needsStatement whether the decision does
- * @property {boolean} pinned whether the decision's passkey is
+ * @typedef {object} Progress where an event left the incident's attempt
  * @property {number} position that of the attempt among its runs, before the event
  * @property {Demand | null} demand what is asked of the proposal that waits for approval after the event
  * @property {string | null} soleDecider the author of a proposal that the event let through on their word alone
  */
-
-const LINE_FEED = 0x0a;
-
-/** @param {LedgerEvent} event */
-export function evidencePath({ seq, type }) {
-  return `evidence/${String(seq).padStart(4, "0")}-${type}.json`;
-}
+/** @typedef {Recorded & Progress} Entry */
 
 /**
- * @param {Entry} entry
+ * @param {Recorded} entry
  * @returns {Evidence}
  */
 export function objectOf({ evidence }) {
   return JSON.parse(/** @type {string} */ (fromUtf8(evidence)));
-}
-
-/** @param {Bytes} ledger */
-function* lines(ledger) {
-  ensure(ledger.at(-1) === LINE_FEED, "E_MALFORMED", "events.ndjson does not end in a line feed");
-  for (let start = 0; start < ledger.length; ) {
-    const end = ledger.indexOf(LINE_FEED, start);
-    yield ledger.subarray(start, end);
-    start = end + 1;
-  }
-}
-
-/**
- * @param {LedgerEvent} event
- * @param {Entry | undefined} last
- * @param {Manifest} manifest
- */
-function checkLink(event, last, { tenant, incident }) {
-  ensure(event.tenant === tenant && event.chain === incident, "E_BROKEN_CHAIN", "it belongs to another incident");
-  ensure(event.seq === (last?.event.seq ?? 0) + 1, "E_BROKEN_CHAIN", `it carries the number ${event.seq}`);
-  ensure(event.previous === (last?.digest ?? null), "E_BROKEN_CHAIN", "it does not follow the event before it");
-  const inOrder = event.at >= (last?.event.at ?? 0) || event.type === "clock_corrected";
-  ensure(inOrder, "E_BROKEN_CHAIN", "it is dated earlier than the event before it");
-  const keepsUp = !last || formatOf(event).number >= formatOf(last.event).number;
-  ensure(keepsUp, "E_BROKEN_CHAIN", "it is in an older format than the event before it");
-}
-
-/**
- * @param {LedgerEvent} event
- * @param {Files} indexed
- */
-async function readEvidence(event, indexed) {
-  const path = evidencePath(event);
-  const bytes = fileOf(indexed, path);
-  ensure((await digestOf("object", bytes)) === event.object, "E_BINDING_MISMATCH", `${path} is not its evidence`);
-  const object = objectShape(parseCanonical(bytes, path), "object");
-  ensure(object.type === event.type, "E_BINDING_MISMATCH", `${path} is evidence of another type of event`);
-  return { evidence: bytes, object };
 }
 
 /**
@@ -149,8 +91,8 @@ function checkStandings(event, before, after) {
 async function replayLine(line, last, incident, { manifest, indexed, trust }) {
   const event = eventShape(parseCanonical(line, "the line"), "event");
   const row = rowOf(event.type, formatOf(event));
-  checkLink(event, last, manifest);
-  const { evidence, object } = await readEvidence(event, indexed);
+  checkLink(event, last ? headOf(last) : NO_HEAD, manifest);
+  const { evidence, object } = await readEvidence(event, indexed, objectShape);
   const needsStatement = checkAuthority(event, row, incident) || object.type === "grant_used";
   await checkSignature(event);
 
@@ -179,7 +121,7 @@ export async function replay(setting) {
   const incident = newIncident();
   /** @type {Entry[]} */
   const history = [];
-  for (const line of lines(fileOf(setting.indexed, "events.ndjson"))) {
+  for (const line of linesOf(setting.indexed)) {
     history.push(await atEvent(history.length + 1, () => replayLine(line, history.at(-1), incident, setting)));
   }
   return { history, state: incident.state };

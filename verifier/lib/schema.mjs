@@ -1,4 +1,4 @@
-// The shape of every JSON document in a bundle.
+// The shape of every JSON document in an incident's bundle. tenant/schema.mjs adds those of a tenant's.
 
 import { isObject } from "./canonical.mjs";
 import { ROLES, STATES } from "./policy.mjs";
@@ -13,7 +13,8 @@ export const headerShape = record({ alg: string, kid: string, typ: oneOf("counte
 export const manifestShape = record({
   format: count,
   tenant: id("ten"),
-  incident: id("inc"),
+  incident: optional(id("inc")),
+  open: unlessEmpty(boolean),
   number: count,
   previous: nullable(digest),
   supersedes: nullable(digest),
@@ -33,6 +34,14 @@ export const policyShape = record({
 
 export const disclosureShape = record({ salt: bytes, value: string });
 
+export const passkey = tagged("kty", {
+  EC: { crv: oneOf("P-256"), x: bytes, y: bytes },
+  OKP: { crv: oneOf("Ed25519"), x: bytes },
+  RSA: { n: bytes, e: bytes },
+});
+
+export const responder = record({ role: string, model: string, definition: digest });
+
 const signature = record({
   statement: record({
     tenant: id("ten"),
@@ -41,23 +50,21 @@ const signature = record({
     expires_at: time,
     acts: list(record({ chain: string, type: string, object: digest, epoch: nullable(count) })),
     paired: unlessEmpty(boolean),
+    batch: optional(record({ size: count, root: digest })),
   }),
-  key: tagged("kty", {
-    EC: { crv: oneOf("P-256"), x: bytes, y: bytes },
-    OKP: { crv: oneOf("Ed25519"), x: bytes },
-    RSA: { n: bytes, e: bytes },
-  }),
+  key: passkey,
   rp_id: string,
   origin: string,
   authenticator_data: bytes,
   client_data: bytes,
   value: bytes,
+  place: optional(record({ index: count, path: list(digest) })),
 });
 
 const standing = record({ state: oneOf(...STATES), epoch: count, tools: list(string) });
 
 /** @type {Shape<number>} */
-const laterFormat = (value, path) => {
+export const laterFormat = (value, path) => {
   ensure(value !== 1, "E_MALFORMED", `${path} must be left out in format 1`);
   return count(value, path);
 };
@@ -77,7 +84,7 @@ export const eventShape = record({
     person: nullable(id("per")),
     token: nullable(id("tok")),
     name: nullable(sealed),
-    responder: optional(record({ role: string, model: string, definition: digest })),
+    responder: optional(responder),
   }),
   assurance: nullable(oneOf("passkey", "session", "console", "grant")),
   signature: nullable(signature),
@@ -190,7 +197,7 @@ const dispatchResult = {
 
 const review = { memory: id("mem"), digest, revision: count, reason: sealed };
 
-const memoryObjects = {
+export const memoryObjects = {
   memory_certified: {
     ...review,
     versions: nullable(string),
@@ -212,8 +219,7 @@ const choice = record({ values: list(scalar) });
 /** @type {Shape<Bound>} */
 const bound = (value, path) => (isObject(value) && Object.hasOwn(value, "values") ? choice : range)(value, path);
 
-const grant = record({
-  type: oneOf("grant_signed"),
+export const grantMembers = {
   id: id("grt"),
   revision: count,
   token: id("tok"),
@@ -225,7 +231,9 @@ const grant = record({
   params: dictionary(bound),
   uses: count,
   expires_at: time,
-});
+};
+
+const grant = record({ type: oneOf("grant_signed"), ...grantMembers });
 
 /** From lowest to highest. */
 export const RISKS = /** @type {const} */ (["low", "medium", "high"]);
@@ -234,12 +242,13 @@ const risk = oneOf(...RISKS);
 
 const teamRule = record({ env: optional(string), risk, approvers: count, proposer_may_approve: boolean, may_override: boolean });
 
-const teamPolicy = record({
-  type: oneOf("approval_policy_set"),
+export const teamPolicyMembers = {
   rules: list(teamRule),
   paired_device: optional(oneOf("all", ...RISKS)),
   refuses_lax_passkeys: unlessEmpty(boolean),
-});
+};
+
+const teamPolicy = record({ type: oneOf("approval_policy_set"), ...teamPolicyMembers });
 
 export const objectShape = tagged("type", {
   incident_opened: {

@@ -45,9 +45,19 @@ export function isDecimal(text) {
   return /^-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$/.test(text) && Number.isFinite(Number(text));
 }
 
+const MAX_TIME = 253402300799999;
+
+/**
+ * @param {unknown} value
+ * @returns {value is number}
+ */
+export function isTime(value) {
+  return typeof value === "number" && Number.isInteger(value) && value >= 0 && value <= MAX_TIME;
+}
+
 export const count = whole("a count", 2 ** 32 - 1);
 export const exitCode = whole("an exit code", 255);
-export const time = whole("a time", 253402300799999);
+export const time = whole("a time", MAX_TIME);
 export const string = textual("a string", () => true);
 export const digest = textual("a digest", (text) => /^[0-9a-f]{64}$/.test(text));
 export const sealed = textual("sealed text", isSealed);
@@ -140,15 +150,35 @@ export function list(shape) {
 }
 
 /**
- * An object with any member names.
+ * A list in ascending order, without repeats.
  * @template T
  * @param {Shape<T>} shape
+ * @param {(left: T, right: T) => number} compare
+ * @returns {Shape<T[]>}
+ */
+export function ascending(shape, compare) {
+  return (value, path) => {
+    const items = list(shape)(value, path);
+    const inOrder = items.every((item, i) => i === 0 || compare(items[i - 1], item) < 0);
+    ensure(inOrder, "E_MALFORMED", `${path} is out of order, or repeats an item`);
+    return items;
+  };
+}
+
+/**
+ * An object with any member names that fit `nameShape`.
+ * @template T
+ * @param {Shape<T>} shape
+ * @param {Shape<string>} nameShape
  * @returns {Shape<Record<string, T>>}
  */
-export function dictionary(shape) {
+export function dictionary(shape, nameShape = string) {
   return (value, path) => {
     ensure(isObject(value), "E_MALFORMED", `${path} is not an object`);
-    for (const name of Object.keys(value)) shape(value[name], `${path}.${name}`);
+    for (const name of Object.keys(value)) {
+      nameShape(name, `a name in ${path}`);
+      shape(value[name], `${path}.${name}`);
+    }
     return /** @type {Record<string, T>} */ (value);
   };
 }

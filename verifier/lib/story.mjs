@@ -1,21 +1,19 @@
 // Tells a verified history in sentences, one paragraph an event.
 
+import { assuranceOf } from "./assurance.mjs";
 import { claimInWords, triageInWords } from "./findings.mjs";
+import { grantInWords, valueInWords } from "./grant-terms.mjs";
 import { namesOf } from "./names.mjs";
-import { isPaired } from "./passkey.mjs";
 import { objectOf } from "./replay.mjs";
+import { rulingInWords } from "./rulings.mjs";
 import { runsOf, stepsOf, undosOf } from "./runs.mjs";
-import { isSealed } from "./shape.mjs";
 import { backingInWords, demandInWords, termsInWords } from "./terms.mjs";
-import { counted, moment, printable } from "./text.mjs";
+import { counted, firstFew, LONG_TEXT, moment, printable, quoted } from "./text.mjs";
 import { endsIncident, grader, mayHaveHarmed } from "./verdict.mjs";
 
 /** @import { Entry } from "./replay.mjs" */
-/** @import { Alerts, Bound, Check, Claim, Evidence, EvidenceOf, Fix, Grant, LedgerEvent } from "./schema.mjs" */
+/** @import { Alerts, Check, Claim, Evidence, EvidenceOf, Fix, LedgerEvent } from "./schema.mjs" */
 /** @import { Observation, Proposal, Reading, Recovery, Series, Share, Step } from "./schema.mjs" */
-
-const LONG_TEXT = 2000;
-const MAX_PARAMS = 100;
 
 const VERDICTS = { recovered: "recovered", not_recovered: "not recovered", inconclusive: "inconclusive" };
 const BOUNDS = { below: "below", at_most: "at or below", above: "above", at_least: "at or above" };
@@ -47,36 +45,6 @@ function alertCounts({ firing, stale, resolved, last_resolved_at: resolvedAt }) 
 /** @param {{memory: string}} object */
 function keptAs({ memory }) {
   return `The fix and its measured result were kept for review as a memory (a lesson for later incidents), ${memory}.`;
-}
-
-/** @param {Entry} entry */
-function assuranceOf({ event, decision, needsStatement, pinned }) {
-  const [signed, confirmed] = decision === event ? ["Signed", "Confirmed"] : ["The grant was signed", "The grant was confirmed"];
-  if (decision.signature) {
-    const passkey = pinned ? "that your trust file pins to this person" : "that is this person's on the server's word only";
-    const device = isPaired(decision) ? " on a paired device" : "";
-    return ` ${signed}${device} at ${printable(decision.signature.origin)} with a passkey ${passkey}.`;
-  }
-  if (!needsStatement) return "";
-  const how = decision.assurance === "console" ? "on the server's command line" : "with a plain click";
-  return ` ${confirmed} ${how}, not with a passkey, so this is the server's word.`;
-}
-
-/**
- * @template T
- * @param {T[]} items
- * @param {(item: T) => string} inWords
- */
-function firstFew(items, inWords) {
-  const told = items.slice(0, MAX_PARAMS).map(inWords);
-  return items.length > MAX_PARAMS ? [...told, `and ${items.length - MAX_PARAMS} more`] : told;
-}
-
-/** @param {Grant["scope"]} scope */
-function whereItHolds(scope = {}) {
-  const labels = firstFew(Object.entries(scope), ([name, value]) => (value === "" ? `no ${name}` : `${name} = ${value}`));
-  if (labels.length === 0) return "It holds in every scope.";
-  return `It holds only where the incident has ${printable(labels.join(" and "), LONG_TEXT)}.`;
 }
 
 /**
@@ -150,13 +118,11 @@ class Narrator {
   }
 
   /**
-   * Text keeps no quotation marks of its own kind, so it cannot end the quotation and speak as the verifier.
    * @param {string} sealed
    * @param {number} [most]
    */
-  #quote(sealed, most = LONG_TEXT) {
-    const text = this.#texts.get(sealed);
-    return text === undefined ? "[withheld]" : `“${printable(text, most).replace(/[“”]/g, '"')}”`;
+  #quote(sealed, most) {
+    return quoted(this.#texts.get(sealed), most);
   }
 
   /**
@@ -182,14 +148,9 @@ class Narrator {
     return `${role === "reviewer" ? "Reviewer" : "Operator"} ${this.#person(person)}`;
   }
 
-  /** @param {Fix["params"][string]} value */
-  #value(value) {
-    return typeof value === "string" && isSealed(value) ? this.#quote(value, 100) : String(value);
-  }
-
   /** @param {Fix} fix */
   #fix({ action, target, version, params }) {
-    const settings = firstFew(Object.keys(params), (name) => `${name} = ${this.#value(params[name])}`);
+    const settings = firstFew(Object.keys(params), (name) => `${name} = ${valueInWords(params[name], this.#texts)}`);
     return (
       `${printable(action)} on ${printable(target)}` +
       (version === null ? "" : ` at version ${printable(version)}`) +
@@ -264,24 +225,13 @@ class Narrator {
     return `adopted the team's policy, which ${who} set at ${moment(at)}. ${termsInWords(adoption)} ${backingInWords(adoption.event)}`;
   }
 
-  /** @param {Bound} bound */
-  #bound(bound) {
-    if (!("values" in bound)) return `from ${bound.min} to ${bound.max}`;
-    return `= ${firstFew(bound.values, (value) => this.#value(value)).join(" or ")}`;
-  }
-
   /** @param {EvidenceOf<"grant_used">} use */
-  #grantUse({ number, event, object: { id, revision, token, action, target, scope, run, params, uses, expires_at: expiresAt } }) {
+  #grantUse({ number, event, object: grant }) {
     const first = number - stepsOf(/** @type {Proposal} */ (this.#proposed)).length + 1;
-    const bounds = firstFew(Object.keys(params), (name) => `${name} ${this.#bound(params[name])}`);
     return (
       "let the proposal through under a standing approval, in place of a person's approval of it. " +
-      `It ${first === number ? "was use" : `took uses ${first} to`} ${number} of ${uses} of the grant ${id} (revision ${revision}). ` +
-      `${this.#who(event.actor)} made that grant at ${moment(event.at)}, letting the token ${token} run ` +
-      `${printable(action)} on ${printable(target)}` +
-      (bounds.length === 0 ? "" : ` (${printable(bounds.join(", "), LONG_TEXT)})`) +
-      (run ? ` as the script ${printable(run.script)} on the runner ${printable(run.runner)}` : "") +
-      ` until ${moment(expiresAt)}. ${whereItHolds(scope)}`
+      `It ${first === number ? "was use" : `took uses ${first} to`} ${number} of ${grant.uses} of the grant ${grant.id} (revision ${grant.revision}). ` +
+      `${this.#who(event.actor)} made that grant at ${moment(event.at)}, ${grantInWords(grant, this.#texts)}`
     );
   }
 
@@ -478,24 +428,14 @@ class Narrator {
         return `signed a note: ${this.#quote(object.text)}.`;
       case "update_sent":
         return `sent an update (audience: ${object.audience}, status: ${object.status}): ${this.#quote(object.text)}.`;
-      case "memory_certified": {
-        const versions = object.versions === null ? "" : ` for versions ${printable(object.versions)}`;
-        const until = object.expires_at === null ? "" : ` until ${moment(object.expires_at)}`;
-        const vouching = object.vouches ? ", and vouched for the fix although its recovery was in doubt" : "";
-        return `certified the memory ${object.memory}${versions}${until}${vouching}. ${why}`;
-      }
+      case "memory_certified":
       case "memory_quarantined":
-        return `quarantined the memory ${object.memory}. ${why}`;
       case "memory_rejected":
-        return `rejected the memory ${object.memory}. ${why}`;
       case "memory_revoked":
-        return `revoked the memory ${object.memory}. ${why}`;
       case "memory_superseded":
-        return `replaced the memory ${object.memory} with ${object.by}. ${why}`;
       case "memory_expired":
-        return `marked the memory ${object.memory} as expired. ${why}`;
       case "memory_reopened":
-        return `sent the memory ${object.memory} back for review. ${why}`;
+        return `${rulingInWords(object)}. ${why}`;
     }
   }
 

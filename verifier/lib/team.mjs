@@ -22,6 +22,12 @@ import { RISKS } from "./schema.mjs";
 const MAX_RULES = 20;
 const MAX_APPROVERS = 3;
 
+/** @param {TeamPolicy} policy */
+export function checkLimits(policy) {
+  legal(policy.rules.length <= MAX_RULES, `a policy has at most ${MAX_RULES} rules`);
+  legal(policy.rules.every(({ approvers }) => approvers >= 1 && approvers <= MAX_APPROVERS), `a rule asks for 1 to ${MAX_APPROVERS} approvers`);
+}
+
 /**
  * @param {Incident} incident
  * @param {string} tenant
@@ -37,8 +43,7 @@ export async function adoptPolicy(incident, tenant, { event, object: policy, env
   ensure(genuine, "E_BINDING_MISMATCH", "the policy is not one that an administrator of this tenant set");
   ensure(!incident.team || event.seq >= incident.team.seq, "E_BINDING_MISMATCH", "the policy is older than the one that it replaces");
   await checkSignature(event);
-  legal(policy.rules.length <= MAX_RULES, `a policy has at most ${MAX_RULES} rules`);
-  legal(policy.rules.every(({ approvers }) => approvers >= 1 && approvers <= MAX_APPROVERS), `a rule asks for 1 to ${MAX_APPROVERS} approvers`);
+  checkLimits(policy);
 
   const words = wordsOf(env);
   // An incident that names no environment could be in any.

@@ -2,7 +2,7 @@
 
 import { counted, printable } from "./text.mjs";
 
-/** @import { EvidenceOf, LedgerEvent, Proposal, Risk, TeamRule } from "./schema.mjs" */
+/** @import { EvidenceOf, LedgerEvent, Proposal, Risk, TeamPolicy, TeamRule } from "./schema.mjs" */
 /** @import { Demand } from "./team.mjs" */
 
 /** @type {Record<Risk, string>} */
@@ -19,13 +19,17 @@ function ruleInWords({ env, risk, approvers, proposer_may_approve: proposerMay, 
   );
 }
 
-/** @param {EvidenceOf<"policy_adopted">} adoption */
-export function termsInWords({ object: { rules, paired_device: from }, env }) {
+/** @param {TeamPolicy} policy */
+export function policyInWords({ rules, paired_device: from }) {
   return [
     ...(rules.length === 0 ? ["It has no rules for approvals."] : rules.map(ruleInWords)),
     ...(from === undefined ? [] : [`It asks for a paired device for ${from === "all" ? "every decision" : `fixes of ${FROM_RISK[from]}, and for sign-offs`}.`]),
-    env === "" ? "The incident names no environment." : `The incident's environment is ${printable(env)}.`,
   ].join(" ");
+}
+
+/** @param {EvidenceOf<"policy_adopted">} adoption */
+export function termsInWords({ object, env }) {
+  return `${policyInWords(object)} ${env === "" ? "The incident names no environment." : `The incident's environment is ${printable(env)}.`}`;
 }
 
 /**

@@ -3,12 +3,15 @@
 
 import { fromBase64url, isBase64url, sha256, toBase64url } from "./bytes.mjs";
 import { canonicalBytes, isObject, parseLoose } from "./canonical.mjs";
+import { readTrustedLog } from "./log/witnesses.mjs";
 import { ensure } from "./refusal.mjs";
+import { isTime } from "./shape.mjs";
 
+/** @import { TrustedLog } from "./log/witnesses.mjs" */
 /** @import { Signature } from "./schema.mjs" */
-/** @typedef {{thumbprint: string, x: string, notBefore: number, notAfter: number, revoked: boolean}} TrustedKey */
+/** @typedef {{thumbprint: string, x: string, notBefore: number, notAfter: number, revoked: boolean, leakedAt: number | null}} TrustedKey */
 /** @typedef {{person: string, key: Record<string, unknown>, paired?: unknown}} Pin */
-/** @typedef {{keys: TrustedKey[], passkeys: Pin[], origins: string[]}} Trust */
+/** @typedef {{keys: TrustedKey[], passkeys: Pin[], origins: string[], log: TrustedLog}} Trust */
 
 export const MAX_TRUST_BYTES = 16 * 1024 * 1024;
 
@@ -36,8 +39,10 @@ async function readKey(jwk) {
     "E_USAGE",
     "in the trust file, not_before and not_after must be milliseconds, and revoked true or false",
   );
+  const leakedAt = jwk.leaked_at ?? null;
+  ensure(leakedAt === null || isTime(leakedAt), "E_USAGE", "in the trust file, leaked_at must be milliseconds since 1970");
   const thumbprint = toBase64url(await sha256(canonicalBytes({ crv, kty, x })));
-  return { thumbprint, x, notBefore, notAfter, revoked };
+  return { thumbprint, x, notBefore, notAfter, revoked, leakedAt };
 }
 
 /**
@@ -80,7 +85,7 @@ export async function readTrust(text) {
     "E_USAGE",
     "in the trust file, origins must be a list of strings",
   );
-  return { keys, passkeys, origins };
+  return { keys, passkeys, origins, log: await readTrustedLog(file.log) };
 }
 
 /**

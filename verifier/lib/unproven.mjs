@@ -2,24 +2,18 @@
 
 import { formatOf } from "./formats.mjs";
 import { isPaired } from "./passkey.mjs";
+import { counted } from "./text.mjs";
 
-/** @import { Entry } from "./replay.mjs" */
+/** @import { Recorded } from "./ledger.mjs" */
+/** @import { Logging } from "./log/proofs.mjs" */
 /** @import { Trust } from "./trust.mjs" */
 
 /**
- * @param {Entry[]} history
- * @param {Trust} trust
+ * @param {Recorded[]} history
  * @param {{scopeUnchecked: boolean, envUnchecked: boolean}} withheld
  */
-export function notProven(history, trust, { scopeUnchecked, envUnchecked }) {
-  const signed = history.filter(({ decision }) => decision.signature !== null);
-  const limits = [
-    "That the measurements were true. They are what the server says it read.",
-    "That two accounts are two different people.",
-    "That the screen showed a person the same thing that their passkey signed.",
-    "That nothing was revoked after this receipt was issued.",
-    "That the times are right. They come from the server's clock.",
-  ];
+export function incidentLimits(history, { scopeUnchecked, envUnchecked }) {
+  const limits = ["That the measurements were true. They are what the server says it read."];
   if (history.some(({ event }) => event.type === "mitigation_proposed" && event.signature === null)) {
     limits.push("Who proposed a fix. No passkey covers the proposer, so that is the server's word.");
   }
@@ -39,6 +33,45 @@ export function notProven(history, trust, { scopeUnchecked, envUnchecked }) {
   if (envUnchecked) {
     limits.push("That the team's policy was applied to the right environment. This copy withholds the scope, so that is the server's word.");
   }
+  return limits;
+}
+
+/**
+ * @param {Logging} logging
+ * @param {Trust} trust
+ */
+function whyUnwitnessed({ proofs, witnesses }, { log }) {
+  if (proofs.length === 0) return "This copy has no proof that it is in the server's log of receipts.";
+  if (log.witnesses.length === 0) return "Your trust file lists no witnesses, which are outside services that watch the server's log of receipts.";
+  return `Your trust file asks for ${counted(log.quorum, "signature")} of witnesses, and this copy has ${witnesses.length}.`;
+}
+
+/**
+ * @param {Logging} logging
+ * @param {Trust} trust
+ */
+function timeLimits(logging, trust) {
+  if (logging.witnessedAt !== null) return ["That each event happened when it says. The witnesses show only by when the whole receipt existed."];
+  return [
+    "That the times are right. They come from the server's clock.",
+    `That the server has shown nobody another history. ${whyUnwitnessed(logging, trust)}`,
+  ];
+}
+
+/**
+ * The limits of any receipt, an incident's or a tenant's.
+ * @param {Recorded[]} history
+ * @param {Logging} logging
+ * @param {Trust} trust
+ */
+export function commonLimits(history, logging, trust) {
+  const signed = history.filter(({ decision }) => decision.signature !== null);
+  const limits = [
+    ...timeLimits(logging, trust),
+    "That two accounts are two different people.",
+    "That the screen showed a person the same thing that their passkey signed.",
+    "That nothing was revoked after this receipt was issued.",
+  ];
   if (signed.some(({ decision }) => isPaired(decision))) {
     limits.push("That a paired device was a separate one, or free of agents. A paired decision shows only that the key which was paired signed.");
   }

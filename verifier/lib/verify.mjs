@@ -1,36 +1,44 @@
 // Verifies a bundle against a trust file, in the steps and order of docs/receipt-format.md.
 
 import { checkFiles, fileOf } from "./bundle.mjs";
-import { digestOf } from "./bytes.mjs";
-import { parseCanonical, parseLoose } from "./canonical.mjs";
-import { checkDecision } from "./decisions.mjs";
-import { isDisclosure, openDisclosures } from "./disclosures.mjs";
-import { envOf } from "./environment.mjs";
-import { formatOf } from "./formats.mjs";
-import { checkHolds } from "./grants.mjs";
-import { openManifest } from "./manifest.mjs";
-import { isPaired } from "./passkey.mjs";
-import { checkPolicy } from "./policy.mjs";
-import { atEvent, ensure, Refusal } from "./refusal.mjs";
-import { remarksOf } from "./remarks.mjs";
-import { evidencePath, objectOf, replay } from "./replay.mjs";
-import { stepsOf } from "./runs.mjs";
-import { indexShape, policyShape } from "./schema.mjs";
-import { tellStory } from "./story.mjs";
+import { checkIndex } from "./contents.mjs";
+import { countStatements } from "./decisions.mjs";
+import { checkProofs, checkWitnessed } from "./log/proofs.mjs";
+import { checkKeyValid, openManifest } from "./manifest.mjs";
+import { provenBy } from "./proven.mjs";
+import { Refusal } from "./refusal.mjs";
+import { verifyTenant } from "./tenant/verify.mjs";
 import { printable } from "./text.mjs";
 import { readTrust } from "./trust.mjs";
-import { notProven } from "./unproven.mjs";
+import { commonLimits } from "./unproven.mjs";
+import { verifyIncident } from "./verify-incident.mjs";
 import { readZip } from "./zip.mjs";
 
 /** @import { Files } from "./bundle.mjs" */
 /** @import { Bytes } from "./bytes.mjs" */
 /** @import { Requirements } from "./decisions.mjs" */
+/** @import { Recorded } from "./ledger.mjs" */
+/** @import { Logging } from "./log/proofs.mjs" */
 /** @import { State } from "./policy.mjs" */
 /** @import { Code } from "./refusal.mjs" */
 /** @import { Remark } from "./remarks.mjs" */
-/** @import { Entry } from "./replay.mjs" */
-/** @import { EvidenceOf, Manifest } from "./schema.mjs" */
+/** @import { Manifest } from "./schema.mjs" */
+/** @import { Span } from "./tenant/verify.mjs" */
 /** @import { Trust } from "./trust.mjs" */
+
+/** @typedef {{grant: string, number: number, seq: number}} GrantUse */
+
+/**
+ * @typedef {object} Replayed what the steps for one kind of receipt have found
+ * @property {Recorded[]} history
+ * @property {State | null} state
+ * @property {boolean} redacted
+ * @property {Remark[]} remarks
+ * @property {GrantUse[]} grantUses
+ * @property {string[]} story
+ * @property {string[]} limits what a receipt of this kind does not prove
+ * @property {Span | null} span only a tenant's receipt has one
+ */
 
 /**
  * @typedef {object} Verified
@@ -38,153 +46,73 @@ import { readZip } from "./zip.mjs";
  * @property {string} message
  * @property {Manifest} manifest
  * @property {string} key
- * @property {State} state
+ * @property {State | null} state
+ * @property {boolean} logged
+ * @property {string[]} witnesses
+ * @property {number | null} witnessed_at
  * @property {boolean} redacted
  * @property {{passkey: number, session: number, console: number, pinned: number, paired: number}} statements
  * @property {Remark[]} remarks
- * @property {{grant: string, number: number, seq: number}[]} grant_uses
+ * @property {GrantUse[]} grant_uses
  * @property {boolean} origins_pinned
  * @property {string[]} story
+ * @property {string[]} proven
  * @property {string[]} not_proven
  */
 /** @typedef {{code: Code, message: string}} Refused */
 /** @typedef {Verified | Refused} Result */
 
 /**
- * @param {Files} files
- * @param {Manifest} manifest
- * @returns {Promise<Files>} the files that the index vouches for
+ * @typedef {object} Receipt a verified bundle, with what an audit compares between receipts
+ * @property {Verified} result
+ * @property {Manifest} manifest
+ * @property {string} digest `H(manifest)`
+ * @property {Bytes} jws
+ * @property {Logging} logging
+ * @property {string[]} eventDigests
+ * @property {Span | null} span
  */
-async function checkIndex(files, manifest) {
-  /** @type {(path: string, digest: string) => Promise<Bytes>} */
-  const matching = async (path, digest) => {
-    const bytes = fileOf(files, path);
-    ensure((await digestOf("file", bytes)) === digest, "E_FILE_MISMATCH", `${path} was changed after it was signed`);
-    return bytes;
-  };
-  const index = indexShape(parseCanonical(await matching("index.json", manifest.index), "index.json"), "index");
-  /** @type {Files} */
-  const indexed = new Map();
-  for (const path of Object.keys(index.files).sort()) indexed.set(path, await matching(path, index.files[path]));
-  for (const path of files.keys()) {
-    const expected = indexed.has(path) || path === "receipt.jws" || path === "index.json" || isDisclosure(path);
-    ensure(expected, "E_SURPLUS_FILE", `${path} is not covered by the signature`);
-  }
-  return indexed;
-}
 
 /**
- * @param {Entry[]} history
- * @param {State} state
- * @param {Manifest} manifest
- */
-function checkComplete(history, state, manifest) {
-  const last = history[history.length - 1];
-  const whole = history.length === manifest.events && last.digest === manifest.head;
-  ensure(whole, "E_INCOMPLETE", "the history is not the one that the manifest describes");
-  ensure(state === "REVIEWED" || state === "CLOSED", "E_INCOMPLETE", `the history stops in ${state}`);
-  ensure(manifest.issued_at >= last.event.at, "E_INCOMPLETE", "the receipt is dated before its last event");
-  ensure(manifest.format >= formatOf(last.event).number, "E_INCOMPLETE", "the receipt is in an older format than its last event");
-}
-
-/**
- * @param {Files} indexed
- * @param {Entry[]} history
- */
-function checkNothingElseIndexed(indexed, history) {
-  const used = new Set(["events.ndjson", "policy.json", ...history.map(({ event }) => evidencePath(event))]);
-  for (const path of indexed.keys()) ensure(used.has(path), "E_SURPLUS_FILE", `${path} belongs to no event`);
-}
-
-/** @param {Entry[]} history */
-function countStatements(history) {
-  const statements = { passkey: 0, session: 0, console: 0, pinned: 0, paired: 0 };
-  for (const { decision, needsStatement, pinned } of history) {
-    if (!needsStatement || decision.assurance === null || decision.assurance === "grant") continue;
-    statements[decision.assurance] += 1;
-    if (pinned) statements.pinned += 1;
-    if (isPaired(decision)) statements.paired += 1;
-  }
-  return statements;
-}
-
-/** @param {Entry[]} history */
-function* grantUses(history) {
-  let steps = 0;
-  for (const entry of history) {
-    const { type, seq } = entry.event;
-    const object = type === "mitigation_proposed" || type === "grant_used" ? objectOf(entry) : null;
-    if (object?.type === "mitigation_proposed") steps = stepsOf(object).length;
-    if (object?.type !== "grant_used") continue;
-    // Each step takes a use, and the event names the last.
-    for (let number = object.number - steps + 1; number <= object.number; number += 1) yield { grant: object.object, number, seq };
-  }
-}
-
-/**
- * @param {Entry[]} history
- * @param {string | undefined} text the incident's scope, if that is disclosed
- * @returns {Promise<boolean>} whether a grant is limited to a scope, and the incident's is withheld
- */
-async function checkScopes(history, text) {
-  const scope = parseLoose(text ?? null);
-  for (const { grant, seq } of grantUses(history)) {
-    if (text !== undefined) await atEvent(seq, () => checkHolds(grant, scope));
-    else if (Object.keys(grant.scope ?? {}).length > 0) return true;
-  }
-  return false;
-}
-
-/**
- * @param {Entry[]} history
- * @param {string | undefined} text the incident's scope, if that is disclosed
- * @returns {Promise<boolean>} whether a policy was adopted, and the scope is withheld
- */
-async function checkEnvironments(history, text) {
-  const adoptions = history.filter(({ event }) => event.type === "policy_adopted");
-  if (text === undefined) return adoptions.length > 0;
-  const actual = envOf(parseLoose(text));
-  for (const entry of adoptions) {
-    const { env } = /** @type {EvidenceOf<"policy_adopted">} */ (objectOf(entry));
-    await atEvent(entry.event.seq, () => ensure(env === "" || env === actual, "E_BINDING_MISMATCH", "it names another environment than the incident's"));
-  }
-  return false;
-}
-
-/**
- * @param {Files} files
+ * Takes every step but the last, `--require witnessed`, which an audit takes after a check of its own.
+ * @param {Bytes | Files} bundle a ZIP file, or its files by path
  * @param {Trust} trust
  * @param {Requirements} requirements
- * @returns {Promise<Verified>}
+ * @returns {Promise<Receipt>}
  */
-async function verifyFiles(files, trust, requirements) {
-  const { manifest, format, key } = await openManifest(fileOf(files, "receipt.jws"), trust);
+export async function openReceipt(bundle, trust, requirements) {
+  const files = bundle instanceof Map ? checkFiles(bundle) : readZip(bundle);
+  const jws = fileOf(files, "receipt.jws");
+  const { manifest, key, listings, digest } = await openManifest(jws, trust);
+  const logging = await checkProofs(files, manifest, trust);
+  checkKeyValid(listings, manifest, logging.witnessedAt);
   const indexed = await checkIndex(files, manifest);
-  checkPolicy(policyShape(parseCanonical(fileOf(indexed, "policy.json"), "policy.json"), "policy"), format);
-  const { history, state } = await replay({ manifest, indexed, trust });
-  checkComplete(history, state, manifest);
-  checkNothingElseIndexed(indexed, history);
-  const { texts, redacted } = await openDisclosures(files, history);
-  const scope = texts.get(/** @type {EvidenceOf<"incident_opened">} */ (objectOf(history[0])).scope);
-  const scopeUnchecked = await checkScopes(history, scope);
-  const envUnchecked = await checkEnvironments(history, scope);
-  for (const { event, decision, needsStatement } of history) {
-    if (needsStatement) await atEvent(event.seq, () => checkDecision(decision, trust, requirements));
-  }
-  return {
+  const verifyLedger = manifest.incident === undefined ? verifyTenant : verifyIncident;
+  const replayed = await verifyLedger(files, { manifest, indexed, trust }, requirements);
+  const { history } = replayed;
+  const statements = countStatements(history);
+  /** @type {Verified} */
+  const result = {
     code: "VERIFIED",
     message: "a key that you trust signed this receipt, nothing in it has changed, and its history follows the rules",
     manifest,
     key,
-    state,
-    redacted,
-    statements: countStatements(history),
-    remarks: remarksOf(history, texts),
-    grant_uses: Array.from(grantUses(history), (use) => ({ ...use, grant: use.grant.id })),
+    state: replayed.state,
+    logged: logging.proofs.length > 0,
+    witnesses: logging.witnesses,
+    witnessed_at: logging.witnessedAt,
+    redacted: replayed.redacted,
+    statements,
+    remarks: replayed.remarks,
+    grant_uses: replayed.grantUses,
     origins_pinned: trust.origins.length > 0,
-    story: tellStory(history, texts),
-    not_proven: notProven(history, trust, { scopeUnchecked, envUnchecked }),
+    story: replayed.story,
+    proven: provenBy({ manifest, listings, logging, history, pinned: statements.pinned }),
+    not_proven: [...replayed.limits, ...commonLimits(history, logging, trust)],
   };
+  const eventDigests = history.map((entry) => entry.digest);
+  // The file is a view of the archive, so an audit that kept it would keep every archive in memory.
+  return { result, manifest, digest, jws: Uint8Array.from(jws), logging, eventDigests, span: replayed.span };
 }
 
 /**
@@ -209,7 +137,9 @@ export function refused(error) {
 export async function verifyBundle(bundle, trustText, requirements = {}) {
   try {
     const trust = await readTrust(trustText);
-    return await verifyFiles(bundle instanceof Map ? checkFiles(bundle) : readZip(bundle), trust, requirements);
+    const { result, logging } = await openReceipt(bundle, trust, requirements);
+    if (requirements.requireWitnessed) checkWitnessed(logging, trust);
+    return result;
   } catch (error) {
     return refused(error);
   }

@@ -25,7 +25,7 @@ function inputs(t, entries = []) {
 test("--help exits 0", () => {
   const { status, stdout, stderr } = runScript("verify.mjs", "--help");
   assert.deepEqual([status, stderr], [0, ""]);
-  assert.match(stdout, /BUNDLE --trust FILE \[--allow-clicks\] \[--require passkey\] \[--require paired-device\] \[--json\]/);
+  assert.match(stdout, /BUNDLE --trust FILE \[--allow-clicks\] \[--require passkey\] \[--require paired-device\] \[--require witnessed\] \[--json\]/);
 });
 
 test("wrong arguments, unreadable paths and a keyless trust file exit 2", (t) => {
@@ -37,6 +37,11 @@ test("wrong arguments, unreadable paths and a keyless trust file exit 2", (t) =>
     [bundle, "--trust", trust, "--require", "password"],
     [bundle, "--trust", trust, "--require", "paired-device", "--require", "paired"],
     [bundle, "--trust", trust, "--verbose"],
+    [bundle, "--trust", trust, "--since", bundle],
+    [bundle, "--trust", trust, "--checkpoint", bundle],
+    [folder, "--trust", trust, "--since", bundle, "--since", bundle],
+    [folder, "--trust", trust, "--since", join(folder, "absent.zip")],
+    [folder, "--trust", trust, "--checkpoint", join(folder, "absent")],
     [join(folder, "absent.zip"), "--trust", trust],
     [bundle, "--trust", folder],
     [bundle, "--trust", write(folder, "keyless.json", '{"keys":[]}')],
@@ -49,7 +54,7 @@ test("wrong arguments, unreadable paths and a keyless trust file exit 2", (t) =>
 test("without --json, misuse is explained on standard error", () => {
   const { status, stdout, stderr } = runScript("verify.mjs");
   assert.deepEqual([status, stdout], [2, ""]);
-  assert.match(stderr, /^E_USAGE: name one bundle\.\nUsage: /);
+  assert.match(stderr, /^E_USAGE: name one bundle or one folder\.\nUsage: /);
 });
 
 test("a refusal exits 1, leads with its code and echoes no control characters", (t) => {

@@ -3,7 +3,8 @@
 import assert from "node:assert/strict";
 import { generateKeyPairSync, sign } from "node:crypto";
 import test from "node:test";
-import { reportOf, reportText } from "../lib/report.mjs";
+import { reportText } from "../lib/report/layout.mjs";
+import { reportOf } from "../lib/report/receipt.mjs";
 import { isSignedBy } from "../lib/signatures.mjs";
 import { jwkOf, PINNED, SIGNER, UNPINNED } from "./granting.mjs";
 import { SEALED, STEP } from "./ledger.mjs";

@@ -20,8 +20,8 @@ test("the page's policy allows its own script and style, and nothing else", () =
   );
 });
 
-test("the page has a box for each flag, and neither starts ticked", () => {
-  for (const label of ["Require a paired device", "Require passkeys", "Allow clicks"]) assert.ok(page.includes(`>${label}</label>`), label);
+test("the page has a box for each flag, and none starts ticked", () => {
+  for (const label of ["Require witnessed", "Require a paired device", "Require passkeys", "Allow clicks"]) assert.ok(page.includes(`>${label}</label>`), label);
   assert.doesNotMatch(page, /<input[^>]* checked/);
 });
 

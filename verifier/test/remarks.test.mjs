@@ -2,7 +2,8 @@
 
 import assert from "node:assert/strict";
 import test from "node:test";
-import { reportOf, reportText } from "../lib/report.mjs";
+import { reportText } from "../lib/report/layout.mjs";
+import { reportOf } from "../lib/report/receipt.mjs";
 import { APPLICATION, SEALED, STEP } from "./ledger.mjs";
 import { ANA, BEN, CAI, HOST, PLAIN, rule, Team, under } from "./teams.mjs";
 

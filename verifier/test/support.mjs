@@ -1,10 +1,11 @@
-// What several test files need: a ZIP writer that can lie, a scratch folder and the command.
+// What several test files need: a ZIP writer that can lie, a scratch folder, the command and the vectors.
 
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { readZip } from "../lib/zip.mjs";
 
 /** Bit by bit, so that it shares no table with the reader. */
 function crc32(bytes) {
@@ -63,3 +64,16 @@ export function runScript(script, ...args) {
 
 /** The example key of RFC 8037. */
 export const PUBLIC_KEY = { kty: "OKP", crv: "Ed25519", x: "11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo" };
+
+export const vectorPath = (name) => fileURLToPath(new URL(`../../tests/vectors/${name}`, import.meta.url));
+export const vectorText = (name) => readFileSync(vectorPath(name), "utf8");
+export const vectorFiles = (name) => readZip(readFileSync(vectorPath(`${name}.zip`)));
+
+/** Writes files under a folder, and gives that folder. */
+export function unpack(files, folder) {
+  for (const [path, bytes] of files) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), bytes);
+  }
+  return folder;
+}

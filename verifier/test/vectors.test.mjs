@@ -45,10 +45,14 @@ function testVector(name, folder, vector) {
       allowClicks: vector.allow_clicks,
       requirePasskey: vector.require_passkey,
       requirePairedDevice: vector.require_paired_device,
+      requireWitnessed: vector.require_witnessed,
     };
-    const { code, message, remarks } = await verify(bundle, String(trustFile), requirements);
+    const { code, message, remarks, proven, witnessed_at: witnessedAt } = await verify(bundle, String(trustFile), requirements);
     assert.equal(code, vector.code, `${code}: ${message}`);
     if (vector.remarks && code === "VERIFIED") assert.deepEqual(remarks.map(({ kind, seq }) => [kind, seq]), vector.remarks);
+    if (code !== "VERIFIED") return;
+    assert.equal(witnessedAt, vector.witnessed_at ?? null);
+    assert.equal(proven.join().includes("existed no later than"), witnessedAt !== null);
   });
 }
 

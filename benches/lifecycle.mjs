@@ -16,6 +16,8 @@ import { alert, CATALOGUED, hypothesis, INTAKE, setUp } from "./support/site.mjs
 const AT_ONCE = 192;
 /** Their calls are spread over several tokens, as a team's agents would be. */
 const AGENTS = 8;
+const REVIEWED_AND_SIGNED = `incidents i where state = 'REVIEWED' and exists (
+  select from receipts r where (r.tenant, r.incident, r.events) = (i.tenant, i.id, (aggregate #>> '{head,seq}')::int))`;
 
 /**
  * One incident, as an alert source, an agent, an operator and a reviewer live through it.
@@ -92,7 +94,7 @@ export async function lifecycle(t, isQuick) {
       await Promise.all(range(atOnce).map(async (lane) => {
         for (let left = each; left > 0; left--) await liveThrough(site, agents[lane % AGENTS], reviewer);
       }));
-      await until("every receipt", async () => (await site.count("receipts")) === incidents * (round + 1), 120);
+      await until("every receipt", async () => (await site.count(REVIEWED_AND_SIGNED)) === incidents * (round + 1), 120);
     });
     const after = await written(site);
     ours.push(incidents / (took / 1000));

@@ -3,6 +3,7 @@
 import { constants, cpus, machine, release, totalmem, type } from "node:os";
 import { intake } from "./intake.mjs";
 import { lifecycle } from "./lifecycle.mjs";
+import { log } from "./log.mjs";
 import { logs } from "./logs.mjs";
 import { look } from "./look.mjs";
 import { pages } from "./pages.mjs";
@@ -15,7 +16,7 @@ import { withdrawal } from "./withdrawal.mjs";
 /** @import { Figure, Measurement } from "./support/figures.mjs" */
 
 /** @type {Record<string, Measurement>} */
-const MEASUREMENTS = { lifecycle, intake, withdrawal, storm, scale, look, logs, pages };
+const MEASUREMENTS = { lifecycle, intake, withdrawal, storm, scale, log, look, logs, pages };
 
 const words = process.argv.slice(2);
 const isQuick = words.includes("--quick");

@@ -7,6 +7,7 @@ import { join } from "node:path";
 import test from "node:test";
 import { CREDENTIALS, startKms, startS3 } from "./support/aws.mjs";
 import { startDemo, verifyWithBoth } from "./support/countersign.mjs";
+import { numberOf, receiptsOfTheDemo } from "./support/receipts.mjs";
 import { signIn } from "./support/operator.mjs";
 import { scratch, until } from "./support/process.mjs";
 
@@ -61,7 +62,7 @@ test("signing with KMS", async (t) => {
   const trusted = async () => JSON.parse(await readFile(demo.trust_file, "utf8")).keys.map(({ x }) => x);
 
   await t.test("gives receipts that verify against the key service's public key", async () => {
-    const { path } = await demo.receipt(2);
+    const { path } = await demo.receipt((await receiptsOfTheDemo(demo.operator)).length);
     assert.deepEqual(await trusted(), [first.x]);
     assert.deepEqual(await verifyWithBoth(path, demo.trust_file, "--allow-clicks"), VERIFIED);
   });
@@ -71,12 +72,12 @@ test("signing with KMS", async (t) => {
     const id = await demo.closeNewIncident("Closed while KMS is down");
     await demo.failing(/KMS did not/);
     assert.equal((await demo.agent.send(`/api/v1/incidents/${id}/receipt.zip`)).status, 202);
-    await demo.closeNewIncident("Closed while a receipt is owed");
+    const next = await demo.closeNewIncident("Closed while a receipt is owed");
 
     kms.switchOn();
     await demo.retryUntil(0);
     assert.equal((await demo.agent.send(`/api/v1/incidents/${id}/receipt.zip`)).status, 200);
-    for (const number of [3, 4]) {
+    for (const number of [await numberOf(demo.operator, id), await numberOf(demo.operator, next)]) {
       assert.deepEqual(await verifyWithBoth((await demo.receipt(number)).path, demo.trust_file, "--allow-clicks"), VERIFIED);
     }
   });
@@ -87,9 +88,9 @@ test("signing with KMS", async (t) => {
     demo = await demoWith(t, kms.settings("signing.kms", second.id), { dataDir: demo.dataDir, port: demo.port });
     kms.switchOn();
     const id = await demo.cli("keys", "rotate");
-    await demo.closeNewIncident("Closed under the second key");
+    const number = await numberOf(demo.operator, await demo.closeNewIncident("Closed under the second key"));
 
-    const [before, after] = [await demo.receipt(4), await demo.receipt(5)];
+    const [before, after] = [await demo.receipt(number - 1), await demo.receipt(number)];
     assert.deepEqual(await trusted(), [first.x, second.x]);
     assert.ok((await demo.cli("keys", "list")).includes(`${id}  current`));
     assert.deepEqual(await verifyWithBoth(before.path, demo.trust_file, "--allow-clicks"), VERIFIED);
@@ -114,12 +115,13 @@ test("archiving to S3", async (t) => {
   await t.test("in a bucket with Object Lock", async (t) => {
     await s3.put("locked", { headers: { "x-amz-bucket-object-lock-enabled": "true" } });
     const demo = await demoWith(t, `[archive]\nlock_for = "90d"\n${s3.settings("archive.s3", "locked")}`);
-    const archived = await holding("locked", 2);
+    const { length: had } = await receiptsOfTheDemo(demo.operator);
+    const archived = await holding("locked", had);
     const [tenant] = archived[0].key.split("/");
     const redacted = (number) => demo.receipt(number, "?redacted=true");
 
     await t.test("keeps the redacted bundle and nothing else", async () => {
-      const expected = [await redacted(1), await redacted(2)].map(({ name, bytes }) => [`${tenant}/${name}`, bytes]);
+      const expected = (await Promise.all(archived.map((_, index) => redacted(index + 1)))).map(({ name, bytes }) => [`${tenant}/${name}`, bytes]);
       assert.deepEqual(archived.map(({ key, bytes }) => [key, bytes]), expected);
       assert.equal(archived.some(({ bytes }) => bytes.includes("disclosures/")), false);
       assert.equal(existsSync(join(demo.dataDir, "archive")), false);
@@ -127,7 +129,7 @@ test("archiving to S3", async (t) => {
 
     await t.test("reads each bundle back by its version id", async () => {
       const reads = archived.map(({ key, id }) => new RegExp(`GET /locked/${key}\\?\\S*versionId=${id}`));
-      await until("both reads", () => reads.every((read) => read.test(s3.sent())));
+      await until("every read", () => reads.every((read) => read.test(s3.sent())));
     });
 
     await t.test("locks each bundle for the configured time from its issue", async () => {
@@ -142,29 +144,29 @@ test("archiving to S3", async (t) => {
     await t.test("lets incidents and receipts go on in an outage, and catches up after it", async () => {
       s3.switchOff();
       await demo.closeNewIncident("Closed while S3 is down");
-      const { path, bytes } = await redacted(3);
+      const { path, bytes } = await redacted(had + 1);
       assert.deepEqual(await verifyWithBoth(path, demo.trust_file, "--allow-clicks"), VERIFIED);
-      await demo.failing(/Archiving receipt 3/);
-      assert.equal((await s3.versions("locked")).length, 2);
+      await demo.failing(new RegExp(`Archiving receipt ${had + 1}`));
+      assert.equal((await s3.versions("locked")).length, had);
 
       s3.switchOn();
       await demo.retryUntil(0);
-      assert.deepEqual((await s3.versions("locked")).slice(2).map((version) => version.bytes), [bytes]);
+      assert.deepEqual((await s3.versions("locked")).slice(had).map((version) => version.bytes), [bytes]);
     });
 
     await t.test("accepts its own bundle if that is there already, and never overwrites another object", async () => {
       s3.switchOff();
       await demo.closeNewIncident("Its upload got through");
       await demo.closeNewIncident("Its name is taken");
-      const [same, other] = [await redacted(4), { ...(await redacted(5)), bytes: Buffer.from("Something else") }];
+      const [same, other] = [await redacted(had + 2), { ...(await redacted(had + 3)), bytes: Buffer.from("Something else") }];
       for (const { name, bytes } of [same, other]) await s3.put(`locked/${tenant}/${name}`, { body: bytes });
-      await demo.failing(/Archiving receipt 4/);
-      await demo.failing(/Archiving receipt 5/);
+      await demo.failing(new RegExp(`Archiving receipt ${had + 2}`));
+      await demo.failing(new RegExp(`Archiving receipt ${had + 3}`));
 
       s3.switchOn();
       await demo.retryUntil(1);
       await demo.failing(new RegExp(`${other.name} exists and holds something else`));
-      assert.deepEqual((await s3.versions("locked")).slice(3).map(({ bytes }) => bytes), [same.bytes, other.bytes]);
+      assert.deepEqual((await s3.versions("locked")).slice(had + 1).map(({ bytes }) => bytes), [same.bytes, other.bytes]);
     });
   });
 
@@ -178,6 +180,6 @@ test("archiving to S3", async (t) => {
     await s3.put("plain?versioning", { body });
     await demo.retryUntil(0);
     const locks = (await holding("plain", 2)).map(({ headers }) => headers.get("x-amz-object-lock-mode"));
-    assert.deepEqual(locks, [null, null]);
+    assert.deepEqual([...new Set(locks)], [null]);
   });
 });

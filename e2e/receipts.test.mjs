@@ -10,11 +10,12 @@ import { collectErrors, newDevice, startBrowser } from "./support/browser.mjs";
 import { countersign, startDemo, verifyWithBoth } from "./support/countersign.mjs";
 import { signIn } from "./support/operator.mjs";
 import { ROOT, run, scratch, until } from "./support/process.mjs";
+import { receiptsOfTheDemo } from "./support/receipts.mjs";
 
 const both = (code) => [code, code];
 const filesOf = async (path) => readZip(await readFile(path));
 
-/** A demo whose history has given it receipts 1 and 2. Files are kept in `folder`. */
+/** A demo whose history has given it the receipts `past`. Files are kept in `folder`. */
 async function openDemo(t, folder, options) {
   const demo = await startDemo(t, options);
   const operator = await signIn(demo.operator_url);
@@ -48,9 +49,10 @@ async function openDemo(t, folder, options) {
     return out;
   }
 
-  await download("receipts/2");
+  const past = await receiptsOfTheDemo(operator);
+  const certified = past.filter(({ outcome, successor }) => outcome === "memory certified" && !successor).at(-1).number;
   const another = async (title, service) => close(await declare(title, service));
-  return { ...demo, operator, save, download, report, declare, close, another, exported };
+  return { ...demo, past, certified, operator, save, download, report, declare, close, another, exported };
 }
 
 test("a receipt", async (t) => {
@@ -78,16 +80,16 @@ test("a receipt", async (t) => {
       for (const text of secrets) assert.deepEqual([open.includes(text), sealed.includes(text)], [true, false], text);
     };
     await expectOnlyInFull(`incidents/${id}`, [...texts, "Demo operator"]);
-    for (const number of [1, 2]) {
-      await expectOnlyInFull(`receipts/${number}`, ["Demo reviewer", "/demo/checkout", "checkout_latency", "200 OK"]);
+    for (const { incident } of demo.past.filter(({ incident, successor }) => incident && !successor)) {
+      await expectOnlyInFull(`incidents/${incident}`, ["Demo reviewer", "/demo/checkout", "checkout_latency", "200 OK"]);
     }
   });
 
   await t.test("is the same bytes at every download, and an agent and the archive get the redacted ones", async () => {
-    assert.deepEqual(await readFile(await demo.download("receipts/3")), await readFile(full));
+    assert.deepEqual(await readFile(await demo.download(`receipts/${demo.past.length + 1}`)), await readFile(full));
     const [expected, { tenant }] = [await readFile(redacted), (await demo.report(full)).manifest];
     assert.deepEqual(await readFile(await demo.download(`incidents/${id}`, { by: demo.agent })), expected);
-    const archived = join(demo.dataDir, "archive", tenant, `00000003-${id}.zip`);
+    const archived = join(demo.dataDir, "archive", tenant, `${String(demo.past.length + 1).padStart(8, "0")}-${id}.zip`);
     assert.deepEqual(await until("the archive", () => readFile(archived)), expected);
   });
 
@@ -97,7 +99,7 @@ test("a receipt", async (t) => {
   });
 
   await t.test("gets a successor when its memory is revoked, and is itself unchanged", async () => {
-    const original = await demo.download("receipts/2");
+    const original = await demo.download(`receipts/${demo.certified}`);
     const { manifest, story } = await demo.report(original);
     const [memory] = story.join().match(/mem_\w+/);
     const reviewer = await signIn(demo.reviewer_url);
@@ -107,10 +109,13 @@ test("a receipt", async (t) => {
     const successor = await demo.download(`incidents/${manifest.incident}`);
     assert.deepEqual(await verifyWithBoth(successor, demo.trust_file, "--allow-clicks"), both("VERIFIED"));
     const later = await demo.report(successor);
-    assert.deepEqual([later.manifest.number, later.story.slice(0, -1)], [4, story]);
+    assert.deepEqual([later.manifest.number, later.story.slice(0, -1)], [demo.past.length + 2, story]);
     assert.match(later.story.at(-1), /revoked .*It only hid the fault/);
-    assert.equal(later.manifest.supersedes, (await demo.report(full)).manifest.previous);
-    assert.deepEqual(await readFile(await demo.download("receipts/2")), await readFile(original));
+    assert.equal(later.manifest.supersedes, demo.past[demo.certified - 1].digest);
+    assert.deepEqual(await readFile(await demo.download(`receipts/${demo.certified}`)), await readFile(original));
+
+    const { stdout } = await countersign(["verify", original, successor, "--trust", demo.trust_file, "--allow-clicks"]);
+    assert.match(stdout, /VERIFIED\n\nTake note\n {2}Receipt \d+, among these files, succeeds this one.*\n {2}Memory \w+ was revoked/);
   });
 
   await t.test("is verified by the page, opened from disk, with no request", async (t) => {
@@ -190,7 +195,8 @@ test("an audit", async (t) => {
   const folder = await scratch(t);
   let demo = await openDemo(t, folder);
   const trust = await demo.save(await demo.cli("keys", "export"));
-  const [second, backup] = [await demo.download("receipts/2"), join(await scratch(t), "data")];
+  const had = demo.past.length;
+  const [kept, backup] = [await demo.download(`receipts/${had}`), join(await scratch(t), "data")];
   await demo.server.stop();
   assert.equal((await run("cp", ["-Rp", demo.dataDir, backup])).status, 0);
   demo = await openDemo(t, folder, { dataDir: demo.dataDir, port: demo.port });
@@ -202,9 +208,10 @@ test("an audit", async (t) => {
     assert.equal(status, found.length === 0 ? 0 : 1);
     return found;
   }
-  async function without(...numbers) {
+  /** `isDropped` is given how far a receipt comes after those of the demo's history. */
+  async function without(isDropped) {
     const period = await demo.exported();
-    for (const name of await readdir(period)) if (numbers.includes(parseInt(name, 10))) await rm(join(period, name));
+    for (const name of await readdir(period)) if (isDropped(parseInt(name, 10) - had)) await rm(join(period, name));
     return period;
   }
   const third = await demo.another('=HYPERLINK("http://127.0.0.1","Größe")');
@@ -213,36 +220,40 @@ test("an audit", async (t) => {
 
   await t.test("exports bundles that both verifiers accept, and finds nothing wrong with them", async () => {
     const period = await demo.exported();
-    const bundles = (await readdir(period)).filter((name) => name !== "index.csv");
-    assert.deepEqual(bundles.map((name) => parseInt(name, 10)), [1, 2, 3, 4, 5]);
+    const bundles = (await readdir(period)).filter((name) => name.endsWith(".zip"));
+    assert.deepEqual(bundles.map((name) => parseInt(name, 10)), Array.from({ length: had + 3 }, (_, index) => index + 1));
     for (const name of bundles) assert.deepEqual(await verifyWithBoth(join(period, name), trust, "--allow-clicks"), both("VERIFIED"));
-    assert.deepEqual([await findings(period), await findings(period, "--since", second)], [[], []]);
+    assert.deepEqual([await findings(period), await findings(period, "--since", kept)], [[], []]);
   });
 
   await t.test("writes an index in which no title is a formula, and none at all when redacted", async () => {
     const index = async (flags) => readFile(join(await demo.exported({ flags }), "index.csv"), "utf8");
-    const rows = (await index([])).split("\n");
-    assert.ok(rows[0].startsWith('\uFEFF"number","file",'));
-    assert.ok(rows[3].includes(`,"checkout","'=HYPERLINK(""http://127.0.0.1"",""Größe"")",`), rows[3]);
-    assert.ok(rows[4].includes(`,"'=1+1","'@SUM(1);'+1;' -1",`), rows[4]);
+    const [heading, ...all] = (await index([])).split("\n");
+    const rows = all.slice(had);
+    assert.ok(heading.startsWith('\uFEFF"number","file",'));
+    assert.ok(rows[0].includes(`,"checkout","'=HYPERLINK(""http://127.0.0.1"",""Größe"")",`), rows[0]);
+    assert.ok(rows[1].includes(`,"'=1+1","'@SUM(1);'+1;' -1",`), rows[1]);
     assert.doesNotMatch(await index(["--redacted"]), /HYPERLINK|SUM|ordinary/);
   });
 
   await t.test("exports only the period that is asked for", async () => {
     const issued = async (path) => new Date((await demo.report(path)).manifest.issued_at).toISOString();
     const names = await readdir(await demo.exported({ from: await issued(third), to: await issued(fifth) }));
-    assert.deepEqual(names.map((name) => name.split("-")[0]), ["00000003", "00000004", "index.csv"]);
+    assert.deepEqual(names.map((name) => parseInt(name, 10) - had || name), [1, 2, "actions.csv", "checkpoint", "index.csv", "not-covered.txt"]);
   });
 
   await t.test("reports a dropped receipt", async () => {
-    assert.deepEqual(await findings(await without(3)), ["E_RECEIPT_MISSING: Receipt 3 is missing."]);
-    assert.deepEqual(await findings(await without(5)), ["E_RECEIPT_MISSING: Receipt 5 is in the index, but missing."]);
+    assert.deepEqual(await findings(await without((later) => later === 1)), [`E_RECEIPT_MISSING: Receipt ${had + 1} is missing.`]);
+    assert.deepEqual(await findings(await without((later) => later === 3).then(unindexed)), [
+      `E_RECEIPT_MISSING: Receipt ${had + 3} is missing. The log has ${had + 3}.`,
+    ]);
+    assert.deepEqual(await findings(await without((later) => later === 1 - had)), ["E_RECEIPT_MISSING: Receipt 1 is in the index, but missing."]);
   });
 
   await t.test("reports a gap that only the kept receipt shows", async () => {
-    const period = await without(1, 2, 3, 4).then(unindexed);
+    const period = await without((later) => later < 3).then(unindexed);
     assert.deepEqual(await findings(period), []);
-    assert.deepEqual(await findings(period, "--since", second), ["E_RECEIPT_MISSING: Receipts 3 to 4 are missing."]);
+    assert.deepEqual(await findings(period, "--since", kept), [`E_RECEIPT_MISSING: Receipts ${had + 1} to ${had + 2} are missing.`]);
   });
 
   await demo.server.stop();
@@ -256,11 +267,11 @@ test("an audit", async (t) => {
     await demo.another("Another third");
     await demo.another("Another fourth");
     assert.deepEqual(await findings(await demo.exported()), []);
-    assert.deepEqual(await findings(await without(1, 2, 3).then(unindexed), "--since", third), [
-      "E_RECEIPT_REWRITTEN: Receipt 4 follows another receipt 3 than the one here.",
+    assert.deepEqual(await findings(await without((later) => later < 2).then(unindexed), "--since", third), [
+      `E_RECEIPT_REWRITTEN: Receipt ${had + 2} follows another receipt ${had + 1} than the one here.`,
     ]);
     const [finding] = await findings(await demo.exported(), "--since", third);
-    assert.equal(finding, "E_RECEIPT_REWRITTEN: There are two different receipts numbered 3.");
+    assert.equal(finding, `E_RECEIPT_REWRITTEN: There are two different receipts numbered ${had + 1}.`);
   });
 });
 

@@ -51,6 +51,14 @@ for (const version of versions) {
       }
     });
 
+    await t.test("have those receipts in the log, in their order", async () => {
+      for (const [index, name] of bundles.entries()) {
+        const proof = () => auditor.send(`/api/v1/receipts/${parseInt(name, 10)}/receipt.tlog-proof`);
+        await until("the proof", async () => (await proof()).status === 200);
+        assert.match(await (await proof()).text(), new RegExp(`^c2sp.org/tlog-proof@v1\\nindex ${index}\\n`));
+      }
+    });
+
     await t.test("show every incident and page", async () => {
       for (const { id } of (await auditor.get("/api/v1/incidents")).incidents) {
         for (const path of ["", "/timeline", "/postmortem.md"]) await read(`/incidents/${id}${path}`);

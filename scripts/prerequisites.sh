@@ -140,3 +140,19 @@ need_infra_tools() {
     npm install --silent --prefix target/dockerfile-utils dockerfile-utils@0.16.3 >&2
   fi
 }
+
+# Only Debian's unstable suite has a litewitness that speaks today's protocol. It is unpacked into target, not installed.
+need_litewitness() {
+  local folder="$PWD/target/litewitness"
+  PATH="$folder/usr/bin:$PATH"
+  has ssh-agent || install openssh-client openssh
+  has litewitness && return
+  has apt-get || fail "Put litewitness and witnessctl, from filippo.io/torchwood, on the PATH and run this again."
+  say "Unpacking Debian's torchwood into $folder"
+  mkdir -p "$folder/lists/partial"
+  sed -n 's/^URIs: \(.*\/debian\)$/deb [signed-by=\/usr\/share\/keyrings\/debian-archive-keyring.gpg] \1 sid main/p' \
+    /etc/apt/sources.list.d/debian.sources | head -1 > "$folder/sources.list"
+  local apt=(apt-get -qq -o Dir::Etc::SourceList="$folder/sources.list" -o Dir::Etc::SourceParts=-
+             -o Dir::State::Lists="$folder/lists" -o Dir::Cache="$folder/cache" -o APT::Sandbox::User="$(id -un)")
+  (cd "$folder" && "${apt[@]}" update && "${apt[@]}" download torchwood && dpkg-deb -x torchwood_*.deb .) >&2
+}

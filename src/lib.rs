@@ -6,7 +6,7 @@
 //! cli
 //! demo
 //! server
-//! web  jobs  responders  runner
+//! web  jobs  responders  runner  witness
 //! tools  identity
 //! workflow
 //! memory  receipts
@@ -38,6 +38,7 @@ pub mod settings;
 pub mod store;
 pub mod tools;
 pub mod web;
+pub mod witness;
 pub mod workflow;
 
 pub use model::error::{Code, Error, Result};

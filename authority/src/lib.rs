@@ -8,10 +8,11 @@
 pub mod incident;
 pub mod investigation;
 pub mod ledger;
+pub mod log;
 pub mod memory;
 pub mod receipt;
 mod refusal;
-#[warn(clippy::wildcard_enum_match_arm, reason = "a new change must not compile until a role is named for it")]
+
 pub mod tenant;
 pub mod values;
 

@@ -13,6 +13,8 @@ import { alert, CATALOGUED, hypothesis, INTAKE } from "./site.mjs";
 
 /** A table is copied if it has one of these columns. Each gives the member of a copy's original that it must equal. */
 const OWNERS = { incident: "old_incident", chain: "old_incident", memory: "old_memory", number: "old_receipt" };
+/** @type {Record<string, Record<string, string>>} Only an incident's last receipt is copied, and none is logged. */
+const OWN_OWNERS = { incidents: { id: "old_incident" }, receipts: { number: "old_receipt" }, log_leaves: {} };
 /** What an original's text may mention, and a copy has its own of. */
 const NAMES = ["incident", "memory", "service"];
 
@@ -56,7 +58,7 @@ async function liveThrough(site) {
   const [memory, revision] = (await site.postgres.sql("select id, rules -> 'revision' from memories")).split("|");
   const reviewer = await signIn(site, "Reviewer", "reviewer");
   await reviewer.post(`/review/${memory}`, new URLSearchParams({ ruling: "memory_certified", revision }));
-  await until("both receipts", async () => (await site.count("archived_receipts")) === 2, 30);
+  await until("every receipt", async () => (await site.count("jobs where lane in ('signing', 'archiving')")) === 0, 60);
   return { fixed: fixed.id, closed: closed.id, open: open.id };
 }
 
@@ -67,7 +69,7 @@ async function liveThrough(site) {
  * @param {Column[]} columns
  */
 async function copying({ postgres }, table, columns) {
-  const owners = Object.entries(table === "incidents" ? { id: "old_incident" } : OWNERS);
+  const owners = Object.entries(OWN_OWNERS[table] ?? OWNERS);
   const owner = owners.find(([column]) => columns.some(({ name }) => name === column));
   if (!owner) return "";
   const belongs = `t.${owner[0]} = c.${owner[1]}`;
@@ -109,10 +111,11 @@ export async function addHistory(site, incidents, services) {
     create schema seed;
     create table seed.originals as
       select i.id as old_incident, m.id as old_memory, r.number as old_receipt, i.service as old_service
-      from incidents i left join memories m on m.incident = i.id left join receipts r on r.incident = i.id;
+      from incidents i left join memories m on m.incident = i.id left join receipts r
+        on (r.incident, r.events) = (i.id, (i.aggregate #>> '{head,seq}')::int);
     create table seed.copies as
       select originals.*, 'inc_' || left(md5(n::text), 20) as incident, 'mem_' || left(md5(n::text), 20) as memory,
-             n + 10 as receipt, 'service-' || n % ${services} as service,
+             n + 100 as receipt, 'service-' || n % ${services} as service,
              date_trunc('second', interval '1 year' * (1 - n / ${incidents}.0)) as age
       from generate_series(0, ${incidents - 1}) n, lateral (select (n + n / ${services}) % 10 as tenth) place
       join seed.originals

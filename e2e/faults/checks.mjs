@@ -1,6 +1,8 @@
 // What must hold after a run. Each check gives what it looked at, and a line for everything that is wrong.
 
+import { isDeepStrictEqual } from "node:util";
 import { verifyBundle } from "../../verifier/lib/verify.mjs";
+import { readZip } from "../../verifier/lib/zip.mjs";
 import { FORBIDDEN } from "./outside.mjs";
 
 /** @import { Entry, gather } from "./evidence.mjs" */
@@ -106,7 +108,10 @@ async function receiptsVerify({ receipts, trust, auditVerify, incidents, ledger 
 /** @param {Evidence} evidence */
 function receiptsAreArchived({ redacted, archived }) {
   const versions = [...archived].flatMap(([name, each]) => each.map(() => name));
-  const altered = [...redacted].filter(([name, bundle]) => archived.get(name)?.some((version) => !version.equals(bundle)));
+  /** @type {(zip: Buffer<ArrayBuffer>) => [string, unknown][]} An export adds proofs, which an archived copy lacks. */
+  const signedPart = (zip) => [...readZip(zip)].filter(([path]) => !path.endsWith(".tlog-proof"));
+  const altered = [...redacted].filter(([name, bundle]) =>
+    archived.get(name)?.some((version) => !isDeepStrictEqual(signedPart(version), signedPart(bundle))));
   return {
     about: `${archived.size} objects`,
     problems: [...differences([...redacted.keys()], versions), ...altered.map(([name]) => `${name} differs from the export`)],

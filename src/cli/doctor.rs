@@ -30,11 +30,13 @@ use crate::{
     server,
     settings::{Channel, Destination},
     store::{
-        jobs, receipts, runners,
+        jobs,
+        receipts::archived,
+        runners,
         tenant::{people, tenants, tokens},
     },
     web::App,
-    workflow::runners::why_unready,
+    workflow::{runners::why_unready, tenant::witnessed},
 };
 
 #[derive(Args)]
@@ -90,6 +92,7 @@ impl Doctor {
         );
         chart.note("signing key", signing(app).await, "Check [signing] in the settings. Receipts wait until it works.");
         chart.note("archive", archiving(app, tenant).await, "Check [archive] in the settings, and the Receipts page.");
+        witnesses(app, chart).await;
         let lost_at = tenants::history_lost_at(&app.workflow.database.connect().await?, tenant).await?;
         if let Some(at) = lost_at {
             let cure = format!("Have an administrator check the credentials at {}/history-lost", app.workflow.origin);
@@ -301,10 +304,23 @@ async fn signing(app: &App) -> Result<()> {
     signer.sign(b"countersign doctor").await.map(drop)
 }
 
+/// Each is asked to cosign the latest checkpoint, as the server would ask it.
+async fn witnesses(app: &App, chart: &mut Chart) {
+    for (name, witness) in &app.workflow.settings.witnesses {
+        let asked = async {
+            let tenant = tenants::by_name(&app.workflow.database.connect().await?, &witness.tenant).await?;
+            let trouble = witnessed::ask(&app.workflow, &app.notary, &app.http, tenant, witness).await?;
+            trouble.map_or(Ok(()), |trouble| bail!(trouble))?;
+            // A log with no receipt has nothing to show yet.
+            http::reach(&witness.url).await
+        };
+        let cure = format!("Check [witnesses.{name}], and see: countersign log status. Receipts do not wait for it.");
+        chart.note(&format!("witness {name}"), asked.await, &cure);
+    }
+}
+
 async fn archiving(app: &App, tenant: TenantId) -> Result<()> {
-    let listed =
-        receipts::list(&app.workflow.database.connect().await?, tenant, &receipts::Filter::default(), i64::MAX).await?;
-    let damaged = listed.iter().filter(|receipt| receipt.archive_fault.is_some()).count();
+    let damaged = archived::count_damaged(&app.workflow.database.connect().await?, tenant).await?;
     ensure!(damaged == 0, "it has lost {}", crate::model::text::count(damaged, "receipt"));
     if let Some(s3) = &app.workflow.settings.archive.s3 {
         return Bucket::new(s3).await?.probe(app.workflow.clock.now() + Duration::from_secs(3_600)).await;

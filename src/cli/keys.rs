@@ -7,7 +7,7 @@ use authority::{Timestamp, receipt::TrustedKey};
 use clap::Subcommand;
 
 use super::{Options, table};
-use crate::{receipts::keys, web::App};
+use crate::{model::clock, receipts::keys, web::App};
 
 #[derive(Subcommand)]
 pub enum Keys {
@@ -21,12 +21,15 @@ pub enum Keys {
     List,
     /// Sign with a new key from now on. Earlier receipts still verify
     Rotate,
-    /// Distrust a key that may have leaked. Nothing that it signed verifies any more
+    /// Distrust a key that may have leaked. Only what was witnessed before --leaked-at still verifies
     #[command(after_help = "Example:\n  countersign keys revoke KEY_ID")]
     Revoke {
         /// As keys list shows it
         #[arg(allow_hyphen_values = true)]
         id: String,
+        /// The earliest date or time at which it may have leaked. With none, nothing that it signed verifies
+        #[arg(long, value_name = "TIME")]
+        leaked_at: Option<String>,
     },
     /// Print the trust file for auditors
     #[command(after_help = "Example:\n  countersign keys export > trust.json")]
@@ -47,21 +50,25 @@ impl Keys {
             Self::List => options.with_app(list).await?,
             Self::Rotate => {
                 println!("{}", options.with_app(async |app| Ok(keys::rotate(&app.notary).await?)).await?.thumbprint());
-                eprintln!("Give auditors a new trust file: countersign keys export > trust.json");
+                eprintln!("Give auditors and witnesses a new trust file: countersign keys export > trust.json");
             }
-            Self::Revoke { id } => {
-                options.with_app(async |app| Ok(keys::revoke(&app.notary, &id).await?)).await?;
+            Self::Revoke { id, leaked_at } => {
+                let leaked_at = leaked_at.as_deref().map(clock::parse).transpose()?;
+                options.with_app(async |app| Ok(keys::revoke(&app.notary, &id, leaked_at).await?)).await?;
                 eprintln!(
-                    "Revoked. If it was the current key, run countersign keys rotate. Then give auditors a new \
+                    "Revoked. If it was the current key, run countersign keys rotate. Then give auditors and witnesses a new \
                         trust file."
                 );
             }
             Self::Export { pin_passkeys, approvers } => {
                 let export = async |app: &App, tenant| match approvers {
                     true => Ok(keys::trust_in_approvers(&app.notary, tenant).await?),
-                    false => Ok(keys::trust(&app.notary, pin_passkeys.then_some(tenant)).await?),
+                    false => Ok(keys::trust(&app.notary, Some(tenant)).await?),
                 };
-                let trust = options.in_tenant(export).await?;
+                let mut trust = options.in_tenant(export).await?;
+                if !pin_passkeys {
+                    (trust.passkeys, trust.origins) = Default::default();
+                }
                 anyhow::ensure!(
                     !trust.keys.is_empty(),
                     "No key is on record yet. Put the configured one there with: countersign keys rotate"

@@ -8,6 +8,7 @@ mod doctor;
 mod eval;
 mod intake;
 mod keys;
+mod log;
 mod memory;
 mod options;
 mod policy;
@@ -20,6 +21,7 @@ mod tenant;
 mod token;
 mod user;
 mod verify;
+mod witness;
 
 use std::{process::ExitCode, str::FromStr};
 
@@ -59,6 +61,8 @@ enum Command {
     Runner(runner::Runner),
     /// Check a receipt offline
     Verify(verify::Verify),
+    /// Cosign a server's log of receipts, from a machine of your own
+    Witness(witness::Witness),
     /// Try each configured connection, and say how to mend it
     Doctor(doctor::Doctor),
     /// Invite people, and set their roles
@@ -94,6 +98,9 @@ enum Command {
     /// The keys that sign receipts
     #[command(subcommand)]
     Keys(keys::Keys),
+    /// The log of receipts, and its witnesses
+    #[command(subcommand)]
+    Log(log::Log),
     /// Export a period's receipts, check them offline, or recheck the stored ledger
     #[command(subcommand)]
     Audit(audit::Audit),
@@ -160,6 +167,8 @@ async fn run(options: &Options, command: Command) -> Result<ExitCode> {
         Command::Demo(command) => command.run(options).await?,
         Command::Serve(command) => command.run(options).await?,
         Command::Runner(command) => command.run().await?,
+        Command::Witness(command) => command.run().await?,
+        Command::Log(command) => options.in_tenant(async |app, tenant| command.run(app, tenant).await).await?,
         Command::User(command) => {
             options.in_tenant(async |app, tenant| command.run(&app.workflow, tenant).await).await?;
         }

@@ -8,14 +8,15 @@ use std::{
 use anyhow::{Context, Result};
 use authority::{
     receipt,
-    receipt::{Failure, Report, Requirement, Trust},
+    receipt::{Failure, RemarkKind, Report, Requirement, Trust},
 };
 use clap::{Args, ValueEnum};
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::{
     model::{files, text},
-    receipts::audit,
+    receipts::{export, folder},
 };
 
 const WRONG_CALL: u8 = 2;
@@ -26,6 +27,8 @@ enum Demand {
     Passkey,
     /// Fail unless every decision was signed on a paired device
     PairedDevice,
+    /// Fail unless a quorum of the trust file's witnesses has cosigned
+    Witnessed,
 }
 
 #[derive(Args)]
@@ -45,16 +48,22 @@ pub struct Standard {
 }
 
 impl Standard {
-    pub fn read(&self) -> Result<(Trust, Requirement)> {
-        let trust = Trust::parse(&files::read_text(&self.trust)?)
-            .with_context(|| format!("{} is no trust file", self.trust.display()))?;
-        let requirement = match (self.require.contains(&Demand::Passkey), self.allow_clicks) {
+    pub fn read(&self) -> Result<Trust> {
+        let trust = Trust::parse(&files::read_text(&self.trust)?);
+        trust.with_context(|| format!("{} is no trust file", self.trust.display()))
+    }
+
+    pub fn requirement(&self) -> Requirement {
+        match (self.require.contains(&Demand::Passkey), self.allow_clicks) {
             _ if self.require.contains(&Demand::PairedDevice) => Requirement::PairedDevice,
             (true, _) => Requirement::Passkey,
             (false, true) => Requirement::Click,
             (false, false) => Requirement::Console,
-        };
-        Ok((trust, requirement))
+        }
+    }
+
+    pub fn requires_witnesses(&self) -> bool {
+        self.require.contains(&Demand::Witnessed)
     }
 
     pub fn wrong_call(&self, error: &anyhow::Error) -> ExitCode {
@@ -78,84 +87,104 @@ pub fn report_wrong_call(error: &clap::Error) {
 #[command(after_help = "Exit status: 0 verified, 1 not verified, 2 wrong call.\n\nExample:\n  countersign verify \
         receipt.zip --trust trust.json --require passkey")]
 pub struct Verify {
-    /// The receipt's ZIP file, or the folder that it unpacks to
-    bundle: PathBuf,
+    /// The receipt's ZIP file, or the folder that it unpacks to. With several, each gets a report
+    #[arg(required = true)]
+    bundles: Vec<PathBuf>,
     #[command(flatten)]
     standard: Standard,
 }
 
 impl Verify {
     pub fn run(&self) -> ExitCode {
-        let outcome = match check(&self.bundle, &self.standard) {
-            Ok(outcome) => outcome,
+        let checked =
+            self.standard.read().and_then(|trust| self.bundles.iter().map(|it| self.check(it, &trust)).collect());
+        let outcomes: Vec<_> = match checked {
+            Ok(outcomes) => outcomes,
             Err(error) => return self.standard.wrong_call(&error),
         };
-        match (&outcome, self.standard.json) {
-            (Ok(report), true) => {
-                let mut object = json!({"code": "VERIFIED"});
-                object
-                    .as_object_mut()
-                    .into_iter()
-                    .zip(json!(report).as_object())
-                    .for_each(|(object, rest)| object.extend(rest.clone()));
-                println!("{object}");
+        let verified: Vec<_> = outcomes.iter().flatten().collect();
+        for (path, outcome) in self.bundles.iter().zip(&outcomes) {
+            if outcomes.len() > 1 && !self.standard.json {
+                println!("\n== {} ==", text::one_line(&path.display().to_string()));
             }
-            (Ok(report), false) => print(report),
-            (Err(failure), true) => println!("{}", json!(failure)),
-            (Err(failure), false) => println!("NOT VERIFIED ({})\n{}", failure.code, text::one_line(&failure.message)),
+            match (outcome, self.standard.json) {
+                (Ok(report), true) => println!("{}", with_code("VERIFIED", report)),
+                (Ok(report), false) => print(report, newest_successor(report, &verified)),
+                (Err(failure), true) => println!("{}", json!(failure)),
+                (Err(Failure { code, message }), false) => {
+                    println!("NOT VERIFIED ({code})\n{}\n{}", text::one_line(message), code.advice());
+                }
+            }
         }
-        super::exit_code(outcome.is_ok())
+        super::exit_code(verified.len() == outcomes.len())
+    }
+
+    fn check(&self, path: &Path, trust: &Trust) -> Result<Result<Report, Failure>> {
+        anyhow::ensure!(
+            !path.join(export::INDEX).exists(),
+            "That folder holds several receipts. Check it with: countersign audit verify"
+        );
+        let report =
+            folder::load(path)?.and_then(|bundle| receipt::verify(&bundle, trust, self.standard.requirement()));
+        Ok(match report {
+            Ok(report) if self.standard.requires_witnesses() => report.require_witnessed().map(|()| report),
+            other => other,
+        })
     }
 }
 
-fn check(bundle: &Path, standard: &Standard) -> Result<Result<Report, Failure>> {
-    anyhow::ensure!(
-        !bundle.join(audit::INDEX).exists(),
-        "That folder holds several receipts. Check it with: countersign audit verify"
-    );
-    let (trust, requirements) = standard.read()?;
-    Ok(audit::load(bundle)?.and_then(|bundle| receipt::verify(&bundle, &trust, requirements)))
+/// One JSON object: `code`, and then the members of `rest`.
+pub fn with_code(code: &str, rest: &impl Serialize) -> Value {
+    let members = json!(rest).as_object().cloned().unwrap_or_default();
+    Value::Object([("code".to_owned(), code.into())].into_iter().chain(members).collect())
 }
 
-fn print(
-    Report { manifest, key, state, redacted, statements, origins_pinned, remarks, story, not_proven, .. }: &Report,
-) {
-    println!(
-        "VERIFIED\nA key that you trust signed this receipt, nothing in it has changed, and its history follows \
-            the rules."
-    );
-    println!("Receipt {} for incident {}, which ended {state}.", manifest.number, manifest.incident);
-    println!("Issued {} and signed by the trusted key {key}.", manifest.issued_at);
-    if manifest.supersedes.is_some() {
-        println!("It replaces an earlier receipt for this incident.");
+fn newest_successor<'a>(Report { manifest, .. }: &Report, all: &[&'a Report]) -> Option<&'a Report> {
+    let follows =
+        |other: &&Report| other.manifest.incident == manifest.incident && other.manifest.number > manifest.number;
+    all.iter()
+        .copied()
+        .filter(follows)
+        .max_by_key(|other| other.manifest.number)
+        .filter(|_| manifest.incident.is_some())
+}
+
+/// Prints nothing if there are no lines.
+pub fn section(heading: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) {
+    let mut lines = lines.into_iter().peekable();
+    if lines.peek().is_some() {
+        println!("\n{heading}");
     }
-    if *redacted {
-        println!("Names and free text are left out, or have been erased.");
+    lines.for_each(|line| println!("  {}", line.as_ref()));
+}
+
+fn print(report @ Report { manifest, key, state, .. }: &Report, successor: Option<&Report>) {
+    println!("VERIFIED");
+    let mut warnings = Vec::new();
+    if let Some(Report { manifest, remarks, .. }) = successor {
+        warnings.push(format!("Receipt {}, among these files, succeeds this one. Go by that.", manifest.number));
+        let withdrawals = remarks.iter().filter(|remark| remark.kind == RemarkKind::MemoryWithdrawn);
+        warnings
+            .extend(withdrawals.filter(|remark| !report.remarks.contains(remark)).map(|remark| remark.text.clone()));
+    } else if manifest.open {
+        warnings.push("The incident had not ended. Ask for its newest receipt to see what happened next.".into());
     }
-    if !remarks.is_empty() {
-        println!("\nTake note");
-    }
-    remarks.iter().for_each(|remark| println!("  {}", remark.text));
-    println!("\nWhat happened");
-    story.iter().for_each(|sentence| println!("  {sentence}"));
-    let backings = [
-        (statements.pinned, "signed with a passkey that the trust file pins"),
-        (statements.passkey - statements.pinned, "signed with a passkey that only the server vouches for"),
-        (statements.session, "made by a click, which an agent could have made"),
-        (statements.console, "given on the server's command line"),
+    section("Take note", warnings.iter().chain(report.remarks.iter().map(|remark| &remark.text)));
+    section("What was proved", &report.proven);
+    section("What is only the server's word", &report.not_proven);
+
+    let about = match manifest.incident.zip(*state) {
+        Some((incident, state)) => {
+            format!("incident {incident}, which {} {state}", if manifest.open { "was" } else { "ended" })
+        }
+        None => "changes to the team's people, tokens and rules".into(),
+    };
+    let facts = [
+        Some(format!("Receipt {} for {about}.", manifest.number)),
+        Some(format!("Issued {} and signed by the trusted key {key}.", manifest.issued_at)),
+        manifest.supersedes.map(|_| "It replaces an earlier receipt for this incident.".into()),
+        report.redacted.then(|| "Names and free text are left out, or have been erased.".into()),
     ];
-    if backings.iter().any(|(count, _)| *count > 0) {
-        println!("\nWhat stands behind people's decisions");
-    }
-    for (count, backing) in backings.into_iter().filter(|(count, _)| *count > 0) {
-        println!("  {} {backing}", text::count(count, "decision"));
-    }
-    if statements.paired > 0 {
-        println!("  Of those with a passkey, {} came from a paired device.", statements.paired);
-    }
-    if statements.passkey > 0 && !origins_pinned {
-        println!("  The trust file pins no site, so where they signed is the server's word.");
-    }
-    println!("\nWhat this does not prove");
-    not_proven.iter().for_each(|sentence| println!("  {sentence}"));
+    section("About it", facts.into_iter().flatten());
+    section("What happened", &report.story);
 }

@@ -18,8 +18,9 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("V9__groups", include_str!("../../migrations/V9__groups.sql")),
     ("V10__responders", include_str!("../../migrations/V10__responders.sql")),
     ("V11__decisions", include_str!("../../migrations/V11__decisions.sql")),
+    ("V12__witnessed_log", include_str!("../../migrations/V12__witnessed_log.sql")),
 ];
-const APPEND_ONLY: &str = "events, receipts, catalogs";
+const APPEND_ONLY: &str = "events, receipts, log_leaves, checkpoints, catalogs";
 
 /// Safe when several servers start together: one migrates while the others wait.
 pub async fn migrate(owner: &Address, runtime: &Address) -> Result<()> {

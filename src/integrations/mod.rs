@@ -11,3 +11,4 @@ pub mod oidc;
 mod proxy;
 pub mod standard_webhooks;
 pub mod web_push;
+pub mod witness;

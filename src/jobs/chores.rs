@@ -3,7 +3,7 @@
 use crate::{
     Result,
     receipts::{Notary, archive},
-    store::{receipts, retention},
+    store::{receipts::archived, retention},
     workflow::{Workflow, tenant::archive_faults},
 };
 
@@ -22,7 +22,7 @@ pub async fn tidy(workflow: &Workflow) -> Result<()> {
 /// Looks at the archived copies that have gone unchecked for longest, and clears away what crashes have left there.
 pub async fn recheck_archive(workflow: &Workflow, notary: &Notary) -> Result<()> {
     let since = workflow.clock.now() - archive::RECHECK_AFTER;
-    let due = receipts::archived_unchecked_since(&workflow.database.connect().await?, since, RECHECKED_AT_ONCE).await?;
+    let due = archived::unchecked_since(&workflow.database.connect().await?, since, RECHECKED_AT_ONCE).await?;
     archive_faults::look_for(workflow, notary, &due).await?;
     archive::remove_unfinished(notary).await
 }

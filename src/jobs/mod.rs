@@ -8,6 +8,7 @@ mod handlers;
 mod observe;
 mod readings;
 mod windows;
+mod witnesses;
 mod worker;
 
 use std::{sync::Arc, time::Duration};

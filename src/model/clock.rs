@@ -43,6 +43,11 @@ impl Clock {
     }
 }
 
+/// Reads the end of a period. A date stands for the whole of that day.
+pub fn parse_end(text: &str) -> crate::Result<Timestamp> {
+    Ok(parse(text)? + Duration::from_secs(if text.contains(':') { 0 } else { 86_400 }))
+}
+
 /// Reads an RFC 3339 time, or a date as its start in UTC.
 pub fn parse(text: &str) -> crate::Result<Timestamp> {
     let text = text.trim();

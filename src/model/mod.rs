@@ -14,6 +14,8 @@ pub mod push;
 pub mod random;
 pub mod responder;
 pub mod runner;
+pub mod serving;
+pub mod sheet;
 pub mod subject;
 pub mod text;
 pub(crate) mod tls;

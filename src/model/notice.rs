@@ -43,6 +43,8 @@ words! {
         /// The database was restored or failed over.
         HistoryLost = "history_lost",
         ArchiveDamaged = "archive_damaged",
+        /// A witness has seen receipts that the log does not have.
+        LogForked = "log_forked",
     }
 }
 

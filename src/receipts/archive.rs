@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, ensure};
 use authority::{Digest, IncidentId, TenantId, Timestamp, ledger::canonical::Label};
 
-use super::{Edition, file_name, zip};
+use super::{Edition, bundle, file_name};
 use crate::{
     Result,
     integrations::aws::s3::Bucket,
@@ -19,7 +19,7 @@ use crate::{
     settings::Settings,
     store::{
         receipts,
-        receipts::{Archived, Fault},
+        receipts::archived::{self, Archived, Fault},
     },
 };
 
@@ -33,7 +33,7 @@ pub fn folder(settings: &Settings) -> PathBuf {
     settings.archive.folder.clone().unwrap_or(settings.data_dir.join("archive"))
 }
 
-fn name(tenant: TenantId, number: i32, incident: IncidentId) -> String {
+fn name(tenant: TenantId, number: i32, incident: Option<IncidentId>) -> String {
     format!("{tenant}/{}", file_name(number, incident))
 }
 
@@ -41,7 +41,8 @@ fn name(tenant: TenantId, number: i32, incident: IncidentId) -> String {
 pub async fn store(notary: &Notary, tenant: TenantId, number: i32) -> Result<()> {
     let db = notary.database.connect().await?;
     let receipt = receipts::get(&db, tenant, number).await?;
-    let (name, bytes) = (name(tenant, number, receipt.incident), zip(&db, &receipt, Edition::Redacted).await?);
+    let (name, bytes) =
+        (name(tenant, number, receipt.incident), bundle(&db, &receipt, Edition::Redacted).await?.to_zip());
     drop(db);
     let location = match &notary.settings.archive.s3 {
         Some(s3) => {
@@ -54,7 +55,7 @@ pub async fn store(notary: &Notary, tenant: TenantId, number: i32) -> Result<()>
         None => write_once(&folder(&notary.settings).join(name), &bytes)?,
     };
     let digest = Digest::of_bytes(Label::File, &bytes);
-    receipts::mark_archived(&notary.database.connect().await?, tenant, number, &location, digest).await
+    archived::mark(&notary.database.connect().await?, tenant, number, &location, digest).await
 }
 
 fn write_once(path: &Path, bytes: &[u8]) -> anyhow::Result<String> {
@@ -142,5 +143,5 @@ async fn right_digest(notary: &Notary, copy: &Archived) -> Result<Digest> {
     }
     let db = notary.database.connect().await?;
     let receipt = receipts::get(&db, copy.tenant, copy.number).await?;
-    Ok(Digest::of_bytes(Label::File, &zip(&db, &receipt, Edition::Redacted).await?))
+    Ok(Digest::of_bytes(Label::File, &bundle(&db, &receipt, Edition::Redacted).await?.to_zip()))
 }

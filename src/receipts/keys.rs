@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Context;
 use authority::{
-    Bytes, TenantId,
+    Bytes, TenantId, Timestamp,
     receipt::{PinnedPasskey, Trust, TrustedKey},
 };
 use ed25519_dalek::{
@@ -19,11 +19,12 @@ use crate::{
     Code, Result,
     integrations::aws::kms::KmsKey,
     model::{error::OrNotFound, files, random},
-    receipts::Notary,
+    receipts::{Notary, log},
     settings::Settings,
     store::{
+        jobs,
         receipts::signing_keys,
-        tenant::{passkeys, people},
+        tenant::{passkeys, people, tenants},
     },
 };
 
@@ -66,6 +67,19 @@ impl Signer {
     }
 }
 
+/// The key that may sign now.
+pub(super) struct Registered {
+    pub signer: Signer,
+    pub public: TrustedKey,
+}
+
+impl Registered {
+    pub async fn current(notary: &Notary) -> Result<Self> {
+        let signer = Signer::configured(&notary.settings).await?;
+        Ok(Self { public: register(notary, &signer).await?, signer })
+    }
+}
+
 pub fn key_file(settings: &Settings) -> PathBuf {
     settings.signing.key_file.clone().unwrap_or(settings.data_dir.join("signing.key"))
 }
@@ -75,7 +89,7 @@ pub fn trust_file(settings: &Settings) -> PathBuf {
 }
 
 /// Without its public half, as OpenSSL writes and reads one.
-fn new_key() -> String {
+pub(crate) fn new_key() -> String {
     let pair = KeypairBytes { secret_key: random::bytes(), public_key: None };
     pair.to_pkcs8_pem(LineEnding::LF).expect("32 bytes can be encoded").to_string()
 }
@@ -118,10 +132,15 @@ pub async fn generate(path: &Path) -> anyhow::Result<String> {
 /// Puts the signer's key on record if it is new, and refuses one that is retired or revoked.
 pub async fn register(notary: &Notary, signer: &Signer) -> Result<TrustedKey> {
     let (public, now) = (signer.public_key().await?, notary.clock.now());
-    if signing_keys::register(&notary.database.connect().await?, &public, now - LEEWAY).await? {
-        write_trust_file(notary).await?;
-    }
-    let key = list(notary).await?.into_iter().find(|key| key.x == public).or_not_found("key")?;
+    let on_record = async || list(notary).await.map(|keys| keys.into_iter().find(|key| key.x == public));
+    let key = match on_record().await? {
+        Some(key) => key,
+        None => {
+            signing_keys::register(&notary.database.connect().await?, &public, now - LEEWAY).await?;
+            write_trust_file(notary).await?;
+            on_record().await?.or_not_found("key")?
+        }
+    };
     Code::Conflict
         .unless(key.is_valid_at(now), "The signing key is retired or revoked. Run: countersign keys rotate")?;
     Ok(key)
@@ -146,26 +165,38 @@ pub async fn rotate(notary: &Notary) -> Result<TrustedKey> {
     for old in list(notary).await?.iter().filter(|key| key.x != current.x) {
         signing_keys::retire(&notary.database.connect().await?, &old.x, notary.clock.now() + LEEWAY).await?;
     }
+    // Witnesses are shown the latest checkpoint again and again, so that needs the new key's signature.
+    let tx = notary.database.begin().await?;
+    for tenant in tenants::all(&tx).await? {
+        jobs::enqueue(&tx, tenant.id, &jobs::ExtendLog {}, notary.clock.now()).await?;
+    }
+    tx.commit().await?;
     write_trust_file(notary).await?;
     Ok(current)
 }
 
-/// For a key that may have leaked. Nothing that it signed verifies against a trust file made afterwards.
-pub async fn revoke(notary: &Notary, id: &str) -> Result<()> {
+/// For a key that may have leaked. Against a trust file made afterwards, only what was witnessed before `leaked_at`
+/// verifies.
+pub async fn revoke(notary: &Notary, id: &str, leaked_at: Option<Timestamp>) -> Result<()> {
     let key = list(notary).await?.into_iter().find(|key| key.thumbprint() == id).or_not_found("key")?;
-    signing_keys::revoke(&notary.database.connect().await?, &key.x).await?;
+    if leaked_at.is_some_and(|time| time > notary.clock.now()) {
+        return Err(
+            Code::Invalid.because("A key cannot have leaked in the future. Give the earliest time that it may have.")
+        );
+    }
+    signing_keys::revoke(&notary.database.connect().await?, &key.x, leaked_at).await?;
     write_trust_file(notary).await
 }
 
-/// With a tenant, its people's passkeys and this site's origin are pinned too. Revoked passkeys are
+/// With a tenant, its log is named, and its people's passkeys and this site's origin are pinned. Revoked passkeys are
 /// among them, since what they signed before still stands.
 pub async fn trust(notary: &Notary, pinning: Option<TenantId>) -> Result<Trust> {
     let mut trust = Trust { keys: list(notary).await?, ..Trust::default() };
     if let Some(tenant) = pinning {
-        let used = passkeys::all(&notary.database.connect().await?, tenant)
-            .await?
-            .into_iter()
-            .filter(|passkey| passkey.was_active);
+        let db = notary.database.connect().await?;
+        trust.log =
+            Some(notary.settings.trusted_log(&tenants::name(&db, tenant).await?, log::names(&db, tenant).await?));
+        let used = passkeys::all(&db, tenant).await?.into_iter().filter(|passkey| passkey.was_active);
         trust.passkeys = used
             .map(|passkey| PinnedPasskey { person: passkey.person, key: passkey.key, paired: passkey.is_paired })
             .collect();

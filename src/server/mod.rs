@@ -4,8 +4,8 @@ pub mod backup;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, ensure};
-use axum::serve::ListenerExt;
+use anyhow::{Result, ensure};
+
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -22,7 +22,7 @@ use crate::{
     jobs::Worker,
     memory,
     memory::Library,
-    model::{clock::Clock, files},
+    model::{clock::Clock, files, serving},
     receipts::{Notary, keys},
     responders,
     settings::Settings,
@@ -167,10 +167,7 @@ pub async fn provide_secrets(app: &App) -> Result<()> {
 
 /// Takes the port before anything is written, and notes which it is if 0 asked for any.
 pub async fn listen(settings: &mut Settings) -> Result<TcpListener> {
-    let address = SocketAddr::new(settings.listen, settings.port);
-    let listener = TcpListener::bind(address).await;
-    let listener =
-        listener.with_context(|| format!("Cannot listen on {address}. Stop what uses it, or choose another --port"))?;
+    let listener = serving::listen(SocketAddr::new(settings.listen, settings.port)).await?;
     settings.port = listener.local_addr()?.port();
     Ok(listener)
 }
@@ -200,10 +197,7 @@ impl Server {
         files::write_private(&app.workflow.settings.data_dir.join(LAST_ORIGIN), &app.workflow.origin)?;
 
         let (mut draining, mut background) = (JoinSet::new(), JoinSet::new());
-        let service = routes.into_router(app).into_make_service_with_connect_info::<SocketAddr>();
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let serving = axum::serve(listener, service).with_graceful_shutdown(app.stopping.clone().cancelled_owned());
-        draining.spawn(async { drop(serving.await) });
+        draining.spawn(serving::serve(listener, routes.into_router(app), app.stopping.clone().cancelled_owned()));
         for &lane in Lane::ALL {
             draining.spawn(worker(app).work(lane));
         }
@@ -236,7 +230,8 @@ async fn upkeep(app: App) {
             report("looking for a jump of the clock", clock_jumps::look_for(&app.workflow).await);
         }
     };
-    tokio::join!(app.workflow.database.wakeups.relay(), memory::embedding::keep_up(&app.library), tidy, watch);
+    let (wakeups, worker) = (&app.workflow.database.wakeups, worker(&app));
+    tokio::join!(wakeups.relay(), memory::embedding::keep_up(&app.library), worker.keep_witnessed(), tidy, watch);
 }
 
 fn report(chore: &str, outcome: crate::Result<()>) {

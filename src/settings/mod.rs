@@ -14,6 +14,7 @@ pub mod responders;
 mod runbooks;
 mod sources;
 mod tenants;
+mod witnesses;
 
 use std::{
     collections::BTreeMap,
@@ -34,6 +35,7 @@ use serde::Deserialize;
 pub use sources::{Pin, ToolSource};
 pub use tenants::{Tenant, Watched};
 use url::Url;
+pub use witnesses::Witness;
 
 pub const DEFAULT_TENANT: &str = "default";
 const MINUTE: Duration = Duration::from_secs(60);
@@ -79,6 +81,7 @@ pub struct Settings {
     pub oidc: Option<Oidc>,
     pub signing: Signing,
     pub archive: Archive,
+    pub witnesses: BTreeMap<String, Witness>,
     pub notify: BTreeMap<String, Channel>,
     pub push: Push,
     /// Pages say so, and show the demo's buttons. Nothing else depends on it.
@@ -156,6 +159,7 @@ impl Default for Settings {
             oidc: None,
             signing: Signing::default(),
             archive: Archive::default(),
+            witnesses: BTreeMap::new(),
             notify: BTreeMap::new(),
             push: Push::default(),
             is_demo: false,
@@ -250,6 +254,7 @@ impl Settings {
         }
         self.kubernetes.as_ref().map_or(Ok(()), Kubernetes::check)?;
         self.runbooks.check()?;
+        self.check_witnesses()?;
 
         self.logs.check()?;
         self.prometheus.as_ref().map_or(Ok(()), Prometheus::check)?;

@@ -1,6 +1,6 @@
 //! The hash chains, and the text behind their commitments.
 
-use authority::{Disclosure, Entry, Event, Head, Incident, IncidentId, MemoryId, TenantId};
+use authority::{Disclosure, Entry, Event, Head, Incident, IncidentId, MemoryId, TenantId, tenant::roster::Roster};
 use postgres_from_row::FromRow;
 use serde::de::DeserializeOwned;
 use tokio_postgres::types::Json;
@@ -63,7 +63,13 @@ pub async fn append(
         .map(drop)
 }
 
-async fn between(db: &Db, tenant: TenantId, chain: Option<IncidentId>, first: i32, last: i32) -> Result<Vec<Stored>> {
+pub async fn between(
+    db: &Db,
+    tenant: TenantId,
+    chain: Option<IncidentId>,
+    first: i32,
+    last: i32,
+) -> Result<Vec<Stored>> {
     let sql = "select event, object, texts from events left join disclosures using (tenant, chain, seq)
                where tenant = $1 and chain = coalesce($2, $1) and seq between $3 and $4 order by seq";
     Ok(db.all(sql, &[&tenant, &chain, &first, &last]).await?.into_iter().map(Row::into_stored).collect())
@@ -94,16 +100,19 @@ pub async fn recent(db: &Db, tenant: TenantId, count: i32) -> Result<Vec<Stored>
     between(db, tenant, None, last - count + 1, last).await
 }
 
-/// The stored head of the tenant's own chain, and the number of its last stored event, at one moment.
-pub async fn tenants_chain(db: &Db, tenant: TenantId) -> Result<(Head, i32)> {
-    #[derive(FromRow)]
-    struct End {
-        head: Head,
-        last: i32,
-    }
-    let sql = "select head, (select coalesce(max(seq), 0) from events where tenant = $1 and chain = $1) as last
+/// The end of the tenant's own chain, as it is stored at one moment.
+#[derive(FromRow)]
+pub struct End {
+    pub head: Head,
+    pub roster: Option<Roster>,
+    /// The number of its last stored event.
+    pub last: i32,
+}
+
+pub async fn tenants_chain(db: &Db, tenant: TenantId) -> Result<End> {
+    let sql = "select head, roster, (select coalesce(max(seq), 0) from events where tenant = $1 and chain = $1) as last
                from tenants where id = $1";
-    db.first(sql, &[&tenant]).await?.map(|End { head, last }| (head, last)).or_not_found("tenant")
+    db.first(sql, &[&tenant]).await?.or_not_found("tenant")
 }
 
 /// An incident as it is stored, unread, so that damage to it is a finding and not an error.
@@ -113,14 +122,12 @@ pub struct Chain {
     pub aggregate: serde_json::Value,
     pub state: String,
     pub events: i32,
-    pub last_receipt: i32,
 }
 
 /// The next few, in order of id.
 pub async fn chains_after(db: &Db, tenant: TenantId, after: Option<IncidentId>) -> Result<Vec<Chain>> {
     let sql = "select id, aggregate, state,
-                      (select coalesce(max(seq), 0) from events where tenant = $1 and chain = id) as events,
-                      (select coalesce(max(number), 0) from receipts where tenant = $1) as last_receipt
+                      (select coalesce(max(seq), 0) from events where tenant = $1 and chain = id) as events
                from incidents where tenant = $1 and id > coalesce($2, '') order by id limit 200";
     db.all(sql, &[&tenant, &after]).await
 }

@@ -168,6 +168,19 @@ impl Fields {
         }
     }
 
+    /// This query, for another address. A page's place in its list is left out.
+    pub fn carried_to(&self, path: &str) -> String {
+        let mut query = url::form_urlencoded::Serializer::new(String::new());
+        query.extend_pairs(self.0.iter().filter(|(name, value)| name != "cursor" && !value.is_empty()));
+        format!("{path}?{}", query.finish())
+    }
+
+    /// The names of the fields that are not among these.
+    pub fn unknown(&self, known: &[&str]) -> Vec<String> {
+        let unknown = self.0.iter().map(|(name, _)| name).filter(|name| !known.contains(&name.as_str()));
+        Vec::from_iter(unknown.map(|name| text::clip(name, 80)).collect::<std::collections::BTreeSet<_>>())
+    }
+
     /// This query, with one field replaced.
     pub fn link_with(&self, name: &str, value: impl Display) -> String {
         let mut query = url::form_urlencoded::Serializer::new(String::new());

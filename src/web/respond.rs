@@ -140,6 +140,18 @@ impl IntoResponse for Error {
     }
 }
 
+/// A file that a browser saves under this name, which is never a user's text.
+pub fn download(name: &str, kind: &'static str, bytes: Vec<u8>) -> Response {
+    let disposition = format!("attachment; filename=\"{name}\"");
+    ([(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, &disposition)], bytes).into_response()
+}
+
+/// For something that is on its way.
+pub fn not_yet(status: &str, message: &str) -> Response {
+    let body = json!({"status": status, "message": message});
+    (StatusCode::ACCEPTED, [(header::RETRY_AFTER, "1")], Json(body)).into_response()
+}
+
 pub fn panicked(_: Box<dyn Any + Send>) -> Response {
     Error::Internal(anyhow::anyhow!("a handler panicked")).into_response()
 }

@@ -2,7 +2,9 @@
 
 use authority::{
     Actor, AgentId, Assurance, Bytes, Channel, Epoch, Format, IncidentId, PersonId, Request, Responder, Role, TenantId,
-    Timestamp, TokenId, ledger::statement::Signature, tenant::TokenScope,
+    Timestamp, TokenId,
+    ledger::statement::{Place, Signature},
+    tenant::TokenScope,
 };
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +60,16 @@ pub enum Backing {
     Passkey(Box<Signature>),
     /// A standing approval, which the command carries.
     Grant,
+}
+
+impl Backing {
+    /// The same, for the act at this place in a batch.
+    pub fn at(&self, place: Option<&Place>) -> Self {
+        match self {
+            Self::Passkey(signature) => Self::Passkey(Signature { place: place.cloned(), ..*signature.clone() }.into()),
+            Self::Channel | Self::Grant => self.clone(),
+        }
+    }
 }
 
 impl Principal {

@@ -28,6 +28,8 @@ async fn the_runtime_role_cannot_alter_the_ledger() {
         "truncate events cascade",
         "update receipts set jws = ''",
         "delete from receipts",
+        "update log_leaves set hashes = '{}'",
+        "delete from checkpoints",
         "update catalogs set body = ''",
         "drop table events cascade",
         "alter table events disable trigger all",

@@ -1,7 +1,12 @@
 //! Standing approvals, and the ratchet that suspends them.
 
-use authority::{State, Timestamp, receipt::Requirement, tenant::TokenScope};
-use countersign::receipts::{Edition, audit, keys};
+use authority::{
+    State,
+    receipt::{Auditor, Requirement},
+    tenant::TokenScope,
+};
+use countersign::model::files;
+use countersign::receipts::{Edition, export::Export, keys};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -202,11 +207,17 @@ async fn an_audit_catches_a_use_that_a_dishonest_server_spent_twice() {
         }
 
         let (folder, db) = (tempfile::tempdir().unwrap(), site.workflow.database.connect().await.unwrap());
-        audit::export(&db, site.tenant, Timestamp::default(), Timestamp::MAX, Edition::Redacted, folder.path())
-            .await
-            .unwrap();
+        let export =
+            Export::plan(&db, site.tenant, &Default::default(), Edition::Redacted, 100).await.unwrap().unwrap();
+        export.write(&db, |name, bytes| Ok(files::write_private(&folder.path().join(name), bytes)?)).await.unwrap();
         let trust = keys::trust(&site.app.notary, Some(site.tenant)).await.unwrap();
-        let audit = audit::verify(folder.path(), None, &trust, Requirement::Passkey).unwrap();
-        assert_eq!(audit.findings.iter().map(|finding| finding.code).collect::<Vec<_>>(), expected);
+        let audit = countersign::receipts::folder::audit(
+            folder.path(),
+            None,
+            None,
+            Auditor::new(&trust, Requirement::Passkey, false),
+        )
+        .unwrap();
+        assert_eq!(audit.findings.iter().map(|finding| finding.code.as_str()).collect::<Vec<_>>(), expected);
     }
 }

@@ -9,7 +9,7 @@ const ROWS: [&[&str]; 12] = [
     &["cli"],
     &["demo"],
     &["server"],
-    &["web", "jobs", "responders", "runner"],
+    &["web", "jobs", "responders", "runner", "witness"],
     &["tools", "identity"],
     &["workflow"],
     &["memory", "receipts"],

@@ -45,6 +45,7 @@ mod pod_logs;
 mod promql;
 mod receipts;
 mod recheck;
+mod record;
 mod redaction;
 mod responders;
 mod routes;

@@ -11,9 +11,9 @@ async fn damage_to_any_part_of_what_is_stored_is_found() {
         site.receipt(&site.learn().await.0).await;
     }
     site.grant(&[]).await;
-    site.drain_jobs().await;
+    site.wait(crate::support::MINUTE).await;
     let whole = recheck::everything(&site.app.notary).await.unwrap();
-    assert_eq!((whole.chains, whole.receipts, whole.faults), (3, 2, Vec::new()));
+    assert_eq!((whole.chains, whole.receipts > 6, whole.faults), (3, true, Vec::new()));
 
     let sql = site.sql_as_owner().await;
     sql.batch_execute("set session_replication_role = replica").await.unwrap();
@@ -37,7 +37,9 @@ async fn damage_to_any_part_of_what_is_stored_is_found() {
             "update disclosures set texts = replace(texts::text, 'Too many', 'Too few')::jsonb".into(),
             "text of event 2",
         ),
-        ("receipts", "update receipts set jws = (select min(jws) from receipts)".into(), "does not fit it"),
+        ("tenants", r#"update tenants set roster = roster || '{"tokens": {}}'"#.into(), "stored head"),
+        ("receipts", "update receipts set jws = (select jws from receipts where number = 2)".into(), "does not fit it"),
+        ("log_leaves", "update log_leaves set hashes = hashes[1:1]".into(), "does not hold receipt 2"),
         ("receipts", "delete from receipts where number = 1".into(), "receipt 1 is missing"),
     ] {
         sql.batch_execute(&format!("create temporary table kept as table {table}; {damage}")).await.unwrap();

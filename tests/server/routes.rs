@@ -17,6 +17,7 @@ const ANYONE: &str = "*";
 const NOBODY_BY_PROXY: &str = "";
 const PEOPLE: &str = "oram";
 const READERS: &str = "oramgt";
+const OVERSEERS: &str = "oramt";
 const LISTERS: &str = "oramgct";
 
 #[rustfmt::skip]
@@ -29,7 +30,10 @@ const TABLE: &[(&str, &str)] = &[
     ("POST /api/v1/incidents/{id}/tools/{name}", "ogc"),
     ("GET /api/v1/incidents/{id}/receipt.zip", READERS), ("GET /api/v1/receipts/{number}/receipt.zip", READERS),
     ("GET /api/v1/trust.json", READERS), ("POST /api/v1/tools/list_incidents", "ogc"),
-    ("GET /api/v1/openapi.json", ANYONE), ("GET /api/v1/schemas.json", ANYONE),
+    ("GET /api/v1/receipts/{number}/receipt.tlog-proof", READERS), ("GET /api/v1/receipts", OVERSEERS), ("GET /api/v1/receipts.zip", OVERSEERS),
+    ("GET /api/v1/actions", OVERSEERS), ("GET /api/v1/actions.csv", OVERSEERS),
+    ("GET /api/v1/log/checkpoint", OVERSEERS), ("GET /api/v1/log/consistency", OVERSEERS),
+("GET /api/v1/openapi.json", ANYONE), ("GET /api/v1/schemas.json", ANYONE),
     ("GET /mcp", "gc"), ("POST /mcp", "gc"), ("GET /mcp/incidents/{id}", "gc"), ("POST /mcp/incidents/{id}", "gc"),
     ("POST /mcp/fixed", "gc"), ("POST /mcp/incidents/{id}/fixed", "gc"),
 
@@ -48,7 +52,7 @@ const TABLE: &[(&str, &str)] = &[
     ("GET /mutes", PEOPLE), ("POST /mutes", "o"),
     ("GET /deliveries", PEOPLE), ("POST /deliveries/{job}/retry", "o"),
     ("GET /memory", PEOPLE), ("POST /memory", "o"), ("POST /memory/preview", "o"), ("GET /memory/{memory}", PEOPLE),
-    ("GET /receipts", PEOPLE),
+    ("GET /receipts", PEOPLE), ("GET /receipts/actions", PEOPLE),
     ("GET /people", "m"), ("POST /people", "m"), ("POST /people/{person}/{change}", "m"),
     ("GET /tokens", "m"), ("POST /tokens", "m"), ("POST /tokens/{token}/revoke", "m"),
     ("GET /account", PEOPLE), ("POST /account/passkeys/challenge", PEOPLE), ("POST /account/passkeys", PEOPLE),
@@ -103,7 +107,7 @@ async fn credentials(site: &Site) -> Vec<(char, Caller)> {
 /// Real things of this tenant's, to put in paths.
 async fn placeholders(site: &Site) -> Vec<(&'static str, String)> {
     let (id, memory) = site.learn().await;
-    site.receipt(&id).await;
+    let number = site.receipt(&id).await.manifest.number;
     let sql = site.sql().await;
     let token: String =
         sql.query_one("select id from tokens where tenant = $1 limit 1", &[&site.tenant]).await.unwrap().get(0);
@@ -118,7 +122,7 @@ async fn placeholders(site: &Site) -> Vec<(&'static str, String)> {
         ("{agent}", site.agent_token().await),
         ("{grant}", site.grant(&[]).await),
         ("{job}", job.to_string()),
-        ("{number}", "1".into()),
+        ("{number}", number.to_string()),
     ]
 }
 
@@ -189,7 +193,7 @@ async fn nothing_of_another_tenants_can_be_named_or_listed() {
             assert!(theirs[..6].iter().all(|(_, id)| !reply.text().contains(id)), "{route} for {letter}");
         }
     }
-    assert_eq!(named, 73);
+    assert_eq!(named, 79);
 }
 
 #[tokio::test]

@@ -4,10 +4,12 @@ use std::fs::File;
 
 use authority::{
     Channel, Command, Format, Role, State,
+    receipt::Means,
     tenant::{Suspension, TokenScope},
 };
 use countersign::{
-    receipts::recheck,
+    receipts,
+    receipts::{keys, recheck},
     server::Backend,
     store::{
         grants,
@@ -52,6 +54,17 @@ async fn a_proposal_of_the_first_release_can_still_be_approved() {
     assert_eq!((approved.incident.state, formats), (State::Executing, vec![Format(2), Format(1)]));
     assert!(!history.board().is_empty());
     assert_eq!(recheck::everything(&app.notary).await.unwrap().faults, [""; 0]);
+
+    // Its receipts are logged in their order, and its tenant's ledger gets a receipt after them.
+    keys::provide(&app.notary).await.unwrap();
+    app.workflow.clock.reset();
+    receipts::issue_for_tenant(&app.notary, tenant).await.unwrap();
+    assert_eq!(receipts::log::size(&db, tenant).await.unwrap(), 17);
+    assert_eq!(recheck::everything(&app.notary).await.unwrap().faults, [""; 0]);
+    let actions = receipts::actions::list(&db, tenant, &Default::default(), 100, true).await.unwrap();
+    let sent = "select count(*) from events where position('dispatch_started'::bytea in object) > 0";
+    let requests = actions.iter().filter(|listed| listed.action.means == Means::Request).count();
+    assert!(requests > 0 && requests as i64 == sql.query_one(sent, &[]).await.unwrap().get::<_, i64>(0));
 
     let [grant] = &grants::all(&db, tenant).await.unwrap()[..] else { panic!("it has one grant") };
     assert_eq!((grant.suspended_because, grant.used), (Some(Suspension::NoScope), 1));

@@ -209,7 +209,7 @@ async fn an_incident_that_nothing_can_judge_says_so_first_and_can_still_end_well
     assert!(site.workflow.clock.now().since(approved_at) < MINUTE);
     assert!(room(&site, id).await.contains("It is fixed: close the incident"));
     site.operator.command(id, "close", &[("reason", "Seen to be fixed.")]).await.ok();
-    assert_eq!(site.receipt(id).await.state, State::Closed);
+    assert_eq!(site.receipt(id).await.state.unwrap(), State::Closed);
 }
 
 async fn verdict_behind(metrics: impl FnOnce(&Site) -> Metrics) -> String {

@@ -45,7 +45,7 @@ impl State {
         }
     }
 
-    /// Whether a receipt is issued here.
+    /// Whether the incident has ended. From here, every event leads to a receipt.
     pub const fn is_final(self) -> bool {
         matches!(self, Self::Reviewed | Self::Closed)
     }

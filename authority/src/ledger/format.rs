@@ -33,6 +33,10 @@ pub struct Rules {
     pub has_responders: bool,
     /// There are a team's approval policies, amended proposals, paired devices and RSA keys.
     pub has_team_policies: bool,
+    /// A change on a tenant's own chain must fit the people, passkeys and tokens that the chain has so far.
+    pub keeps_a_roster: bool,
+    /// A statement can cover a batch of acts by the root of their tree.
+    pub has_batches: bool,
 }
 
 impl Format {
@@ -53,6 +57,8 @@ impl Format {
             fixes_are_varied: is_second,
             has_responders: is_second,
             has_team_policies: is_second,
+            keeps_a_roster: is_second,
+            has_batches: is_second,
         };
         (Self::FIRST..=Self::CURRENT).contains(&self).then_some(rules)
     }

@@ -5,13 +5,21 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    canonical,
     canonical::Label,
     passkey,
     passkey::{Assertion, BadAssertion, PublicKey},
 };
 use crate::{
-    Assurance, Digest, Epoch, Event, PersonId, TenantId, Timestamp, json_column, refusal::require, values::is_default,
+    Assurance, Digest, Epoch, Event, PersonId, TenantId, Timestamp, json_column,
+    log::{tree, tree::Tree},
+    refusal::require,
+    values::is_default,
 };
+
+/// Each event carries its statement, so listing a large batch would cost the square of its size. An approval with all
+/// that can come with it stays below this, and so is always listed.
+const MOST_LISTED_ACTS: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Statement {
@@ -20,13 +28,30 @@ pub struct Statement {
     /// Good for one use.
     pub nonce: String,
     pub expires_at: Timestamp,
+    /// Empty if there is a `batch`.
     pub acts: Vec<Act>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch: Option<Batch>,
     /// It is shown and signed on a paired device.
     #[serde(default, skip_serializing_if = "is_default")]
     pub paired: bool,
 }
 
 json_column!(Statement);
+
+/// Many acts, as the leaves of a Merkle tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Batch {
+    pub size: u32,
+    pub root: Digest,
+}
+
+/// Shows that one act is in a [`Batch`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Place {
+    pub index: u32,
+    pub path: Vec<Digest>,
+}
 
 /// One command. Its digest covers all of its arguments.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -43,6 +68,9 @@ pub struct Act {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Signature {
     pub statement: Statement,
+    /// That of the event's act, if the statement has a `batch`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
     pub key: PublicKey,
     pub rp_id: String,
     pub origin: String,
@@ -50,7 +78,33 @@ pub struct Signature {
     pub assertion: Assertion,
 }
 
+impl Act {
+    fn leaf(&self) -> Digest {
+        tree::leaf(&canonical::to_bytes(self))
+    }
+}
+
 impl Statement {
+    /// Makes a batch of its acts if they are many, and then gives the place of each, in order.
+    pub fn condense(&mut self) -> Vec<Place> {
+        if self.acts.len() <= MOST_LISTED_ACTS {
+            return Vec::new();
+        }
+        let size = self.acts.len() as u32;
+        let tree: Tree = self.acts.drain(..).map(|act| act.leaf()).collect();
+        self.batch = Some(Batch { size, root: tree.root() });
+        (0..size).map(|index| Place { index, path: tree.hashes(tree::inclusion(index.into(), size.into())) }).collect()
+    }
+
+    fn covers(&self, act: &Act, place: Option<&Place>) -> bool {
+        match (self.batch, place) {
+            (None, None) => self.acts.contains(act),
+            (Some(Batch { size, root }), Some(Place { index, path })) => {
+                self.acts.is_empty() && tree::includes(root, size.into(), (*index).into(), act.leaf(), path)
+            }
+            _ => false,
+        }
+    }
     /// The WebAuthn challenge.
     pub fn digest(&self) -> Digest {
         Digest::of(Label::Statement, self)
@@ -67,12 +121,15 @@ impl Event {
     pub fn is_out_of_agents_reach(&self) -> bool {
         self.is_paired() || self.assurance == Some(Assurance::Console)
     }
+
     /// Checks that the event has a signature exactly if it claims one, and that it was made for
     /// this very event.
     pub(crate) fn check_signature(&self, epoch: Option<Epoch>) -> Result<(), BadAssertion> {
         let claimed = self.assurance == Some(Assurance::Passkey);
         require(claimed == self.signature.is_some(), BadAssertion::Missing)?;
-        let Some(Signature { statement, key, rp_id, origin, assertion }) = &self.signature else { return Ok(()) };
+        let Some(Signature { statement, place, key, rp_id, origin, assertion }) = &self.signature else {
+            return Ok(());
+        };
 
         require(
             statement.tenant == self.tenant && Some(statement.person) == self.actor.person,
@@ -80,12 +137,12 @@ impl Event {
         )?;
         require(self.at <= statement.expires_at, BadAssertion::Expired)?;
         let is_new_kind = statement.paired || matches!(key, PublicKey::Rs256 { .. });
-        require(
-            !is_new_kind || self.format.rules().is_some_and(|rules| rules.has_team_policies),
-            BadAssertion::Malformed,
-        )?;
+        let fits_format = self.format.rules().is_some_and(|rules| {
+            (rules.has_team_policies || !is_new_kind) && (rules.has_batches || statement.batch.is_none())
+        });
+        require(fits_format, BadAssertion::Malformed)?;
         let act = Act { chain: self.chain.clone(), kind: self.kind.clone(), object: self.object, epoch };
-        require(statement.acts.contains(&act), BadAssertion::OtherAct)?;
+        require(statement.covers(&act, place.as_ref()), BadAssertion::OtherAct)?;
         require(rp_id == passkey::rp_id(origin), BadAssertion::OtherOrigin)?;
         key.check_assertion(origin, &statement.digest().0, assertion)
     }

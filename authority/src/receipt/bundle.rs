@@ -9,6 +9,7 @@ use super::{Code, Failure};
 use crate::{
     Digest, Disclosure, Entry, Rules,
     ledger::{canonical, canonical::Label},
+    log::Proof,
 };
 
 pub const MAX_BYTES: u64 = 128 << 20;
@@ -18,6 +19,8 @@ pub(super) const RECEIPT: &str = "receipt.jws";
 pub(super) const INDEX: &str = "index.json";
 pub(super) const EVENTS: &str = "events.ndjson";
 pub(super) const POLICY_FILE: &str = "policy.json";
+pub(super) const START: &str = "start.json";
+const PROOF_ENDING: &str = ".tlog-proof";
 pub(super) const DISCLOSURES: &str = "disclosures/";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -42,11 +45,20 @@ pub fn policy_file(rules: Rules) -> Vec<u8> {
 impl Bundle {
     /// The signed part of a bundle: a ledger prefix, its evidence, the policy table and their index.
     pub fn of_ledger(entries: &[Entry], policy: Vec<u8>) -> Self {
-        let mut files = BTreeMap::from([(POLICY_FILE.to_owned(), policy)]);
+        Self::of((POLICY_FILE, policy), 1, entries)
+    }
+
+    /// The same for a part of a tenant's own chain, from event `first`. `start` says where the chain stood before it.
+    pub fn of_tenant(entries: &[Entry], first: u32, start: Vec<u8>) -> Self {
+        Self::of((START, start), first as usize, entries)
+    }
+
+    fn of((name, preface): (&str, Vec<u8>), first: usize, entries: &[Entry]) -> Self {
+        let mut files = BTreeMap::from([(name.to_owned(), preface)]);
         let mut events = Vec::new();
-        for (position, entry) in entries.iter().enumerate() {
+        for (seq, entry) in (first..).zip(entries) {
             let event: serde_json::Value = serde_json::from_slice(&entry.event).unwrap_or_default();
-            files.insert(evidence_path(position + 1, event["type"].as_str().unwrap_or_default()), entry.object.clone());
+            files.insert(evidence_path(seq, event["type"].as_str().unwrap_or_default()), entry.object.clone());
             events.extend(entry.event.iter().chain(b"\n"));
         }
         files.insert(EVENTS.into(), events);
@@ -75,6 +87,18 @@ impl Bundle {
 
     pub fn attach_receipt(&mut self, jws: &str) {
         self.files.insert(RECEIPT.into(), jws.into());
+    }
+
+    /// Witnesses that were up at different times have cosigned different checkpoints, so there can be several.
+    pub fn attach_proofs(&mut self, proofs: &[Proof]) {
+        for (number, proof) in (1..).zip(proofs) {
+            let stem = if number == 1 { "receipt".into() } else { format!("receipt-{number}") };
+            self.files.insert(stem + PROOF_ENDING, proof.to_string().into());
+        }
+    }
+
+    pub(super) fn is_proof(path: &str) -> bool {
+        path.ends_with(PROOF_ENDING) && !path.contains('/')
     }
 
     pub fn disclose(&mut self, disclosure: &Disclosure) {

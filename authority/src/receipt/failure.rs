@@ -35,6 +35,16 @@ words! {
         PairedDeviceRequired = "E_PAIRED_DEVICE_REQUIRED",
         Incomplete = "E_INCOMPLETE",
         BadDisclosure = "E_BAD_DISCLOSURE",
+        BadProof = "E_BAD_PROOF",
+        UnknownLog = "E_UNKNOWN_LOG",
+        NotWitnessed = "E_NOT_WITNESSED",
+
+        // Only an audit of several receipts finds these.
+        ReceiptMissing = "E_RECEIPT_MISSING",
+        ReceiptRewritten = "E_RECEIPT_REWRITTEN",
+        GrantOverdrawn = "E_GRANT_OVERDRAWN",
+        OtherTenant = "E_OTHER_TENANT",
+        LogForked = "E_LOG_FORKED",
     }
 }
 
@@ -54,6 +64,34 @@ impl Failure {
 impl Code {
     pub fn because(self, message: impl Into<String>) -> Failure {
         Failure { code: self, message: message.into() }
+    }
+
+    /// What an auditor should do next.
+    pub fn advice(self) -> &'static str {
+        match self {
+            Self::BadArchive | Self::TooLarge | Self::MissingFile | Self::SurplusFile | Self::BadDisclosure => {
+                "Download the receipt again, and check it without unpacking or changing it."
+            }
+            Self::UnsupportedFormat | Self::UnsupportedEvent => "Get the verifier of a newer release.",
+            Self::UntrustedKey | Self::NotPinned | Self::UnknownLog => {
+                "Your trust file may be older than the receipt. Ask for a new one, and confirm each difference with the \
+                 person whom it concerns before you use it."
+            }
+            Self::KeyNotValid => "Ask when and why the key was retired or revoked. Until then, do not rely on this.",
+            Self::PasskeyRequired | Self::PairedDeviceRequired => {
+                "The history is otherwise sound. Ask the person whether they made that decision."
+            }
+            Self::NotWitnessed => {
+                "Download it again from the Receipts page, which adds the proofs. If that page shows a witness as down, \
+                 wait until it is back."
+            }
+            Self::ReceiptMissing | Self::OtherTenant => {
+                "Ask for a new export of the whole period, with no filter. If that fails too, keep both and report it."
+            }
+            _ => {
+                "Do not rely on this. Keep the files as evidence, and report it to someone who does not run the server."
+            }
+        }
     }
 
     /// Fails with this code unless `holds`.

@@ -7,6 +7,7 @@ use super::{Code, Failure, Trust, TrustedKey, failure::parse};
 use crate::{
     Bytes, Digest, Format, IncidentId, TenantId, Timestamp,
     ledger::{canonical, canonical::Label, passkey::verify_ed25519},
+    values::is_default,
 };
 
 const MAX_JWS_BYTES: usize = 1 << 20;
@@ -15,16 +16,22 @@ const TYPE: &str = "countersign-receipt";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Manifest {
-    /// That of its policy table. No event's is higher.
+    /// No event's is higher.
     pub format: Format,
     pub tenant: TenantId,
-    pub incident: IncidentId,
+    /// With none, it covers a part of the tenant's own chain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incident: Option<IncidentId>,
+    /// The incident had not ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub open: bool,
     /// The tenant's receipts are numbered and linked, so that a missing one shows.
     pub number: u32,
     pub previous: Option<Digest>,
     /// This incident's receipt before this one.
     pub supersedes: Option<Digest>,
     pub issued_at: Timestamp,
+    /// The number of its last event.
     pub events: u32,
     pub head: Digest,
     pub index: Digest,
@@ -73,9 +80,10 @@ impl Manifest {
         let supported = format.is_ok_and(|format| format.rules().is_some());
         Code::UnsupportedFormat.unless(supported, "This receipt has another format version. Use a newer verifier.")?;
         let manifest: Self = parse("the manifest", payload)?;
-        // A key that is listed twice must be valid by every listing.
-        let valid = trust.keys.iter().filter(|listed| listed.x == key.x).all(|key| key.is_valid_at(manifest.issued_at));
-        Code::KeyNotValid.unless(valid, "The signing key is revoked, or was not valid when the receipt was issued.")?;
+        let is_whole_incident = manifest.incident.is_some() && !manifest.open;
+        if manifest.format.is_first() && !is_whole_incident {
+            return Err(Code::Malformed.because("A receipt of format 1 is that of an incident that has ended."));
+        }
         Ok((manifest, key))
     }
 }

@@ -3,7 +3,12 @@
 use serde::Serialize;
 
 use super::Step;
-use crate::{Command, Event, Role, State, words};
+use crate::{
+    Command, Event, Role, State,
+    memory::{Decision, Ruling},
+    tenant::Change,
+    words,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Remark {
@@ -18,7 +23,40 @@ words! {
         OverrideOpen = "override_open",
         OverrideSignedOff = "override_signed_off",
         ClockCorrected = "clock_corrected",
+        MemoryWithdrawn = "memory_withdrawn",
+        HistoryLost = "history_lost",
+        LogRestarted = "log_restarted",
     }
+}
+
+pub(super) fn on_change(event: &Event, change: &Change) -> Option<Remark> {
+    let (kind, what) = match change {
+        Change::ClockCorrected => (RemarkKind::ClockCorrected, "found that its clock had been ahead"),
+        Change::HistoryLost => (
+            RemarkKind::HistoryLost,
+            "found that its database had been restored or failed over. What happened shortly before may be missing",
+        ),
+        Change::LogRestarted { .. } => (
+            RemarkKind::LogRestarted,
+            "gave up its log and began another. Receipts that witnesses had seen may be missing, and their numbers reused",
+        ),
+        _ => return None,
+    };
+    Some(Remark { kind, seq: event.seq, text: format!("At {}, the server {what}.", event.at) })
+}
+
+/// How a memory was withdrawn, if this ruling does that and none of the `later` ones is about the same memory.
+fn withdrawal(ruling: &Ruling, later: &[Step]) -> Option<&'static str> {
+    let is_about_it = |step: &Step| matches!(&step.command, Command::Review(next) if next.memory == ruling.memory);
+    let how = match ruling.decision {
+        Decision::Revoke => "revoked",
+        Decision::Supersede { .. } => "superseded",
+        Decision::Expire => "expired",
+        Decision::Reopen => "sent back for review",
+        Decision::Quarantine => "quarantined",
+        Decision::Certify { .. } | Decision::Reject => return None,
+    };
+    (!later.iter().any(is_about_it)).then_some(how)
 }
 
 pub(super) fn all(steps: &[Step]) -> Vec<Remark> {
@@ -39,6 +77,10 @@ pub(super) fn all(steps: &[Step]) -> Vec<Remark> {
                     format!("One person overrode the team's policy for proposal {}. {since}", attempt.short()),
                 );
             }
+            Command::Review(ruling) if let Some(how) = withdrawal(ruling, &later[1..]) => remark(
+                RemarkKind::MemoryWithdrawn,
+                format!("Memory {} was {how} at {}, so it is not recommended.", ruling.memory, event.at),
+            ),
             Command::CorrectClock => remark(
                 RemarkKind::ClockCorrected,
                 format!("The server's clock had been ahead, so the times before event {} are in doubt.", event.seq),

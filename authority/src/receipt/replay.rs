@@ -2,7 +2,7 @@
 
 use super::{Code, Failure, failure::parse};
 use crate::{
-    Command, Digest, Entry, Event, Head, Incident, IncidentId, Kind, Refusal, Request, Standing, TenantId, decide,
+    Command, Digest, Event, Head, Incident, IncidentId, Kind, Request, Rules, Standing, TenantId, decide,
     ledger::{canonical::Label, corrects_the_clock},
 };
 
@@ -47,8 +47,7 @@ fn step<'a>(
     evidence: impl Fn(&Event) -> Result<&'a [u8], Failure>,
 ) -> Result<Step, Failure> {
     let event: Event = parse("the ledger", line)?;
-    let newer = || Code::UnsupportedFormat.because("It has another format version. Use a newer verifier.");
-    let rules = event.format.rules().ok_or_else(newer)?;
+    let rules = rules_of(&event)?;
     let unknown = || Code::UnsupportedEvent.because(format!("{:?} is unknown here. Use a newer verifier.", event.kind));
     let kind: Kind = event.kind.parse().ok().filter(|kind| rules.of(*kind).is_some()).ok_or_else(unknown)?;
     let object = linked(&incident.head, incident.tenant, &incident.id.to_string(), &event, evidence)?;
@@ -80,8 +79,13 @@ fn step<'a>(
     Ok(step)
 }
 
+pub(super) fn rules_of(event: &Event) -> Result<Rules, Failure> {
+    let newer = || Code::UnsupportedFormat.because("It has another format version. Use a newer verifier.");
+    event.format.rules().ok_or_else(newer)
+}
+
 /// Checks that `event` follows `head` on its chain, and gives the object that it is bound to.
-fn linked<'a>(
+pub(super) fn linked<'a>(
     head: &Head,
     tenant: TenantId,
     chain: &str,
@@ -89,7 +93,7 @@ fn linked<'a>(
     evidence: impl Fn(&Event) -> Result<&'a [u8], Failure>,
 ) -> Result<&'a [u8], Failure> {
     let follows = (event.tenant, event.chain.as_str()) == (tenant, chain)
-        && (event.seq, event.previous) == (head.seq + 1, head.hash)
+        && (Some(event.seq), event.previous) == (head.seq.checked_add(1), head.hash)
         && (event.at >= head.at || corrects_the_clock(&event.kind))
         && event.format >= head.format;
     Code::BrokenChain.unless(follows, "It does not follow the event before it.")?;
@@ -97,17 +101,4 @@ fn linked<'a>(
     Code::BindingMismatch
         .unless(Digest::of_bytes(Label::Object, object) == event.object, "Its evidence is another event's.")?;
     Ok(object)
-}
-
-/// Checks the links and signatures of a tenant's own chain, and gives its head.
-pub fn replay_tenant<'a>(tenant: TenantId, entries: impl IntoIterator<Item = &'a Entry>) -> Result<Head, Failure> {
-    entries.into_iter().try_fold(Head::default(), |head, entry| {
-        let check = || {
-            let event: Event = parse("the ledger", &entry.event)?;
-            linked(&head, tenant, &tenant.to_string(), &event, |_| Ok(&entry.object))?;
-            event.check_signature(None).map_err(Refusal::from)?;
-            Ok(Head::of(&event))
-        };
-        check().map_err(|failure: Failure| failure.at_event(head.seq + 1))
-    })
 }

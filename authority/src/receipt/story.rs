@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Step, Trust};
 use crate::{
-    Actor, Assurance, Command, Digest, Kind, Role, Sealed, Verdict,
+    Actor, Assurance, Command, Digest, Event, Kind, Role, Sealed, Verdict,
     incident::{
         command::{Dispatched, Ending},
         credit::{Rival, Share},
@@ -15,38 +15,13 @@ use crate::{
     values::visible,
 };
 
-pub const NOT_PROVEN: &[&str] = &[
-    "That the measurements were true: they are what the metrics source told the server.",
-    "That two accounts are two people.",
-    "Who proposed: no passkey covers a proposal.",
-    "That the screen showed what the passkey signed.",
-    "That a paired device was a separate one, or free of agents: only that the passkey which was paired signed.",
-    "That each of the team's policies was adopted as soon as it was signed.",
-    "That nothing was revoked after this receipt was issued.",
-    "The time: every time here is the server's own.",
-];
-
-type Texts = BTreeMap<Sealed, String>;
+pub type Texts = BTreeMap<Sealed, String>;
 
 pub(super) fn tell<'a>(steps: &'a [Step], texts: &Texts, trust: &Trust) -> Vec<String> {
-    // No text may close its own quotation and go on in the verifier's voice.
-    let texts = &texts.iter().map(|(sealed, text)| (*sealed, text.replace(['“', '”'], "\""))).collect();
+    let texts = &quotable(texts);
     let mut checks = BTreeMap::<Digest, &[Check]>::new();
     let mut latest: Option<&Proposal> = None;
     let sentence = |step @ Step { event, command, .. }: &'a Step| {
-        let (backed_by, needed_statement) = step.backing();
-        let backing = match (&backed_by.signature, backed_by.assurance) {
-            (Some(signed), _) if trust.pins(signed.statement.person, &signed.key) => {
-                " Signed with a passkey that the trust file pins."
-            }
-            (Some(_), _) => " Signed with a passkey; that it is theirs is the server's word.",
-            (_, Some(Assurance::Session)) if needed_statement => {
-                " Only a click stands behind this; an agent could have made it."
-            }
-            (_, Some(Assurance::Console)) => " Given on the server's command line.",
-            _ => "",
-        };
-        let device = if backed_by.is_paired() { " That passkey is a paired device's." } else { "" };
         let detail = match command {
             Command::Propose(proposal) => {
                 checks.insert(event.object, &proposal.recovery.checks);
@@ -80,11 +55,41 @@ pub(super) fn tell<'a>(steps: &'a [Step], texts: &Texts, trust: &Trust) -> Vec<S
             }
             _ => String::new(),
         };
-        let sentence = format!("{}  {}{detail}{backing}{device}", event.at, describe(&event.actor, command, texts));
-        // The report goes to a terminal, and its text came from outside.
-        visible::spelled_out(&sentence).replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " ")
+        line(event, &(describe(&event.actor, command, texts) + &detail), step.backing(), trust)
     };
     steps.iter().map(sentence).collect()
+}
+
+/// No text may close its own quotation and go on in the verifier's voice.
+pub(super) fn quotable(texts: &Texts) -> Texts {
+    texts.iter().map(|(sealed, text)| (*sealed, text.replace(['“', '”'], "\""))).collect()
+}
+
+/// One line of a report: when, what, and what stood behind it.
+pub(super) fn line(event: &Event, what: &str, (backed_by, needed_statement): (&Event, bool), trust: &Trust) -> String {
+    let backing = match (&backed_by.signature, backed_by.assurance) {
+        (Some(signed), _) if trust.pins(signed.statement.person, &signed.key) => {
+            " Signed with a passkey that the trust file pins."
+        }
+        (Some(_), _) => " Signed with a passkey; that it is theirs is the server's word.",
+        (_, Some(Assurance::Session)) if needed_statement => {
+            " Only a click stands behind this; an agent could have made it."
+        }
+        (_, Some(Assurance::Console)) => " Given on the server's command line.",
+        _ => "",
+    };
+    let device = if backed_by.is_paired() { " That passkey is a paired device's." } else { "" };
+    // The report goes to a terminal, and its text came from outside.
+    visible::spelled_out(&format!("{}  {what}{backing}{device}", event.at))
+        .replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " ")
+}
+
+/// The fix with its free text put back, or marked where that is not in `texts`.
+pub(super) fn shown(fix: &Fix, texts: &Texts) -> Fix {
+    let mut shown = fix.opened(texts);
+    let withheld = shown.params.values_mut().filter(|value| value.to_string().parse::<Sealed>().is_ok());
+    withheld.for_each(|value| *value = Param::Text("[withheld]".into()));
+    shown
 }
 
 /// What happened, in one sentence. Text that is not in `texts` is left out.
@@ -93,12 +98,7 @@ pub fn describe(actor: &Actor, command: &Command, texts: &Texts) -> String {
         None | Some("") => ".".to_owned(),
         Some(text) => format!(": “{text}”"),
     };
-    let fix = |fix: &Fix| {
-        let mut shown = fix.opened(texts);
-        let withheld = shown.params.values_mut().filter(|value| value.to_string().parse::<Sealed>().is_ok());
-        withheld.for_each(|value| *value = Param::Text("[withheld]".into()));
-        shown
-    };
+    let fix = |fix: &Fix| shown(fix, texts);
     let in_turn = |steps: &mut dyn Iterator<Item = &proposal::Step>| {
         let step = |step: &proposal::Step| {
             let by = step.execution.script().map(|run| format!(" (script {} of runner {})", run.script, run.runner));
@@ -263,9 +263,9 @@ pub fn describe(actor: &Actor, command: &Command, texts: &Texts) -> String {
     format!("{} {deed}", who(actor, texts))
 }
 
-fn who(actor: &Actor, texts: &Texts) -> String {
+pub(super) fn who(actor: &Actor, texts: &Texts) -> String {
     let name = actor.name.and_then(|name| texts.get(&name).cloned());
-    let name = name.or(actor.person.map(|person| person.to_string())).unwrap_or_default();
+    let name = name.or(actor.person.map(|person| person.to_string())).unwrap_or("Someone at the server".into());
     match actor.role {
         Role::Application => "Countersign".into(),
         Role::Agent => match &actor.responder {

@@ -1,5 +1,7 @@
 //! The trust file: a JWK Set, and the only thing that a verifier believes.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha256};
@@ -7,6 +9,7 @@ use sha2::{Digest as _, Sha256};
 use crate::{
     Bytes, PersonId, Timestamp, Unreadable,
     ledger::{canonical, passkey::PublicKey},
+    log::{Key, KeyKind},
     values::is_default,
 };
 
@@ -15,6 +18,31 @@ pub struct Trust {
     pub keys: Vec<TrustedKey>,
     pub passkeys: Vec<PinnedPasskey>,
     pub origins: Vec<String>,
+    pub log: Option<TrustedLog>,
+}
+
+/// A tenant's log, and who must have witnessed it. Its checkpoints are signed by the keys that sign receipts.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TrustedLog {
+    /// More than one if it was restarted.
+    pub names: Vec<String>,
+    pub witnesses: Vec<Key>,
+    /// How many of the witnesses must have cosigned.
+    pub quorum: u32,
+}
+
+impl TrustedLog {
+    pub fn check(&self) -> Result<(), Unreadable> {
+        let witnesses = self.witnesses.iter().filter(|witness| witness.kind == KeyKind::Witness);
+        let count = BTreeSet::from_iter(witnesses.map(|witness| &witness.public.0)).len();
+        if count < self.witnesses.len() {
+            return Err(Unreadable("each witness once, by its cosigning key".into()));
+        }
+        if !(count.min(1)..=count).contains(&(self.quorum as usize)) {
+            return Err(Unreadable(format!("a quorum of at least one and at most all of the {count} witnesses")));
+        }
+        Ok(())
+    }
 }
 
 /// An Ed25519 key that signs receipts.
@@ -25,6 +53,8 @@ pub struct TrustedKey {
     pub not_after: Option<Timestamp>,
     #[serde(default)]
     pub revoked: bool,
+    /// For a revoked key: the earliest time at which it may have leaked. What was witnessed before then still counts.
+    pub leaked_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,7 +68,7 @@ pub struct PinnedPasskey {
 
 impl TrustedKey {
     pub fn new(public: impl AsRef<[u8]>) -> Self {
-        Self { x: Bytes::of(public), not_before: None, not_after: None, revoked: false }
+        Self { x: Bytes::of(public), not_before: None, not_after: None, revoked: false, leaked_at: None }
     }
 
     /// RFC 7638.
@@ -48,7 +78,13 @@ impl TrustedKey {
     }
 
     pub fn is_valid_at(&self, time: Timestamp) -> bool {
-        !self.revoked
+        self.vouches_for(time, None)
+    }
+
+    /// Whether a receipt that it signed counts, given the time that the receipt claims and the one that is proved.
+    pub(super) fn vouches_for(&self, time: Timestamp, witnessed_at: Option<Timestamp>) -> bool {
+        let predates_leak = witnessed_at.zip(self.leaked_at).is_some_and(|(witnessed, leaked)| witnessed < leaked);
+        (predates_leak || (!self.revoked && self.leaked_at.is_none()))
             && self.not_before.is_none_or(|start| start <= time)
             && self.not_after.is_none_or(|end| time <= end)
     }
@@ -61,6 +97,7 @@ impl Trust {
             keys: Vec<Value>,
             passkeys: Option<Vec<PinnedPasskey>>,
             origins: Option<Vec<String>>,
+            log: Option<TrustedLog>,
         }
 
         let unreadable = |error| Unreadable(format!("a JWK Set ({error})"));
@@ -70,18 +107,32 @@ impl Trust {
         if keys.is_empty() {
             return Err(Unreadable("a JWK Set with at least one Ed25519 key".into()));
         }
-        Ok(Self { keys, passkeys: file.passkeys.unwrap_or_default(), origins: file.origins.unwrap_or_default() })
+        file.log.as_ref().map_or(Ok(()), TrustedLog::check)?;
+        let File { passkeys, origins, log, .. } = file;
+        Ok(Self { keys, passkeys: passkeys.unwrap_or_default(), origins: origins.unwrap_or_default(), log })
     }
 
     pub fn to_json(&self) -> String {
         let jwk = |key: &TrustedKey| {
-            json!({
+            let mut jwk = json!({
                 "kty": "OKP", "crv": "Ed25519", "x": key.x, "kid": key.thumbprint(), "alg": "Ed25519", "use": "sig",
                 "not_before": key.not_before, "not_after": key.not_after, "revoked": key.revoked,
-            })
+            });
+            if let Some(time) = key.leaked_at {
+                jwk["leaked_at"] = json!(time);
+            }
+            jwk
         };
         let keys: Vec<_> = self.keys.iter().map(jwk).collect();
-        format!("{:#}\n", json!({"keys": keys, "passkeys": self.passkeys, "origins": self.origins}))
+        let mut file = json!({"keys": keys, "passkeys": self.passkeys, "origins": self.origins});
+        if let Some(log) = &self.log {
+            file["log"] = json!(log);
+        }
+        format!("{file:#}\n")
+    }
+
+    pub(super) fn witnesses(&self) -> &[Key] {
+        self.log.as_ref().map_or(&[], |log| &log.witnesses)
     }
 
     /// Whether this is one of the person's pinned passkeys.

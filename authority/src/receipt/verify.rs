@@ -1,118 +1,160 @@
-//! Checks a bundle: its signature, its files, and then its whole history.
+//! Checks a bundle: its signature, its place in the log, its files, and then its whole history.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Bundle, Code, Failure, Manifest, NOT_PROVEN, Remark, Step, Trust,
-    bundle::{DISCLOSURES, EVENTS, INDEX, Index, POLICY_FILE, RECEIPT, evidence_path},
+    Bundle, Code, Failure, GrantUse, Manifest, Report, Requirement, Start, Statements, Step, Texts, Trust, actions,
+    bundle::{DISCLOSURES, EVENTS, INDEX, Index, POLICY_FILE, RECEIPT, START, evidence_path},
+    decisions::check_pins,
     failure::parse,
-    remarks, replay, story,
+    logged::Logged,
+    remarks, replay,
+    report::Content,
+    story, tenant,
 };
 use crate::{
-    Assurance, Command, Digest, Disclosure, Event, GrantId, Kind, PersonId, Rules, Sealed, State,
-    ledger::{canonical, canonical::Label, statement::Signature},
+    Assurance, Command, Digest, Disclosure, Event, Head, IncidentId, Kind, Rules, Sealed,
+    ledger::{canonical, canonical::Label},
 };
-
-/// The least that must stand behind each decision. It is the auditor's choice, and applies to every format.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Requirement {
-    /// Even a click, which an agent could have made.
-    Click,
-    /// A passkey, or the server's command line.
-    #[default]
-    Console,
-    Passkey,
-    /// The passkey of a paired device.
-    PairedDevice,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Report {
-    pub manifest: Manifest,
-    pub key: String,
-    pub state: State,
-    pub redacted: bool,
-    pub statements: Statements,
-    pub grant_uses: Vec<GrantUse>,
-    pub origins_pinned: bool,
-    pub remarks: Vec<Remark>,
-    pub story: Vec<String>,
-    pub not_proven: &'static [&'static str],
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct GrantUse {
-    pub grant: GrantId,
-    pub number: u32,
-    pub seq: u32,
-}
-
-/// What stands behind the events that needed a statement.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Statements {
-    pub passkey: u32,
-    pub session: u32,
-    pub console: u32,
-    /// Those of `passkey` whose key the trust file pins.
-    pub pinned: u32,
-    /// Those of `passkey` that were signed on a paired device.
-    pub paired: u32,
-}
 
 pub fn verify(bundle: &Bundle, trust: &Trust, require: Requirement) -> Result<Report, Failure> {
     let (manifest, key) = Manifest::open(bundle.file(RECEIPT)?, trust)?;
-    let index = check_files(bundle, &manifest)?;
-    let indexed = |path: &str| {
-        Code::MissingFile.unless(index.files.contains_key(path), format!("The index does not list {path}."))?;
-        bundle.file(path)
-    };
-    check_policy(indexed(POLICY_FILE)?, manifest.format.rules().expect("its format was found to be known"))?;
-
-    let ledger = indexed(EVENTS)?.strip_suffix(b"\n");
-    let ledger = ledger.ok_or_else(|| Code::Malformed.because("events.ndjson does not end in a line feed."))?;
-    let mut steps = Vec::new();
-    let evidence = |event: &Event| indexed(&evidence_path(event.seq as usize, &event.kind));
-    let incident = replay(manifest.tenant, manifest.incident, ledger.split(|byte| *byte == b'\n'), evidence, |step| {
-        if let Some(signature) = &step.backing().0.signature {
-            check_pins(signature, trust)?;
-        }
-        steps.push(step);
-        Ok(())
-    })?;
-
-    let head = incident.head;
-    let whole = (head.seq, head.hash) == (manifest.events, Some(manifest.head))
-        && head.at <= manifest.issued_at
-        && head.format <= manifest.format;
-    Code::Incomplete.unless(whole, "The ledger does not end where the signed manifest says.")?;
-    Code::Incomplete
-        .unless(incident.state.is_final(), format!("The ledger stops in {}, before its end.", incident.state))?;
-    // Every event's evidence is in the index by now, so counting finds anything else.
-    Code::SurplusFile
-        .unless(index.files.len() == steps.len() + 2, "The index lists a file that no event accounts for.")?;
-
-    let texts = open_disclosures(bundle, &steps)?;
-    check_scope(&steps, &texts)?;
-
-    // This comes last, so that nobody is advised to allow clicks on a receipt that is also forged.
-    let mut statements = Statements::default();
-    for step in &steps {
-        statements.add(step, trust, require).map_err(|failure| failure.at_event(step.event.seq))?;
+    let logged = Logged::of(bundle, &manifest, trust)?;
+    // A key that is listed twice must be valid by every listing.
+    let mut listings = trust.keys.iter().filter(|listed| listed.x == key.x);
+    if !listings.all(|key| key.vouches_for(manifest.issued_at, logged.witnessed_at)) {
+        return Err(Code::KeyNotValid.because(match key.leaked_at {
+            Some(time) => format!("The signing key leaked at {time}, and no quorum saw this receipt before that."),
+            None => "The signing key is revoked, or was not valid when the receipt was issued.".into(),
+        }));
     }
-    Ok(Report {
-        key: key.thumbprint(),
-        state: incident.state,
-        redacted: steps.iter().flat_map(own_commitments).any(|sealed| !texts.contains_key(&sealed)),
-        statements,
-        grant_uses: grant_uses(&steps),
-        origins_pinned: !trust.origins.is_empty(),
-        remarks: remarks::all(&steps),
-        story: story::tell(&steps, &texts, trust),
-        not_proven: NOT_PROVEN,
-        manifest,
-    })
+
+    let check = Check { bundle, index: check_files(bundle, &manifest)?, manifest: &manifest, trust };
+    let content = match manifest.incident {
+        Some(incident) => check.incident(incident, require)?,
+        None => check.tenant(require)?,
+    };
+    Ok(Report::new(manifest, key, logged, content, trust))
+}
+
+/// A bundle whose files are known to be the signed ones.
+struct Check<'a> {
+    bundle: &'a Bundle,
+    index: Index,
+    manifest: &'a Manifest,
+    trust: &'a Trust,
+}
+
+impl Check<'_> {
+    fn incident(&self, id: IncidentId, require: Requirement) -> Result<Content, Failure> {
+        let &Self { bundle, manifest, trust, .. } = self;
+        check_policy(self.file(POLICY_FILE)?, manifest.format.rules().expect("its format was found to be known"))?;
+        let mut steps = Vec::new();
+        let keep = |step: Step| {
+            step.backing().0.signature.iter().try_for_each(|signature| check_pins(signature, trust))?;
+            steps.push(step);
+            Ok(())
+        };
+        let incident = replay(manifest.tenant, id, self.lines()?, |event| self.evidence(event), keep)?;
+        if incident.state.is_final() == manifest.open {
+            return Err(
+                Code::Incomplete.because(format!("The ledger stops in {}, unlike its manifest.", incident.state))
+            );
+        }
+        self.check_end(incident.head, steps.len())?;
+
+        let wanted = steps.iter().flat_map(|step| commitments(&(&step.event, &step.command))).collect();
+        let texts = open_disclosures(bundle, &wanted)?;
+        check_scope(&steps, &texts)?;
+
+        // This comes last, so that nobody is advised to allow clicks on a receipt that is also forged.
+        let mut statements = Statements::default();
+        for step in &steps {
+            if let (decision, true) = step.backing() {
+                statements.add(decision, trust, require).map_err(|failure| failure.at_event(step.event.seq))?;
+            }
+        }
+        Ok(Content {
+            state: Some(incident.state),
+            redacted: steps.iter().flat_map(own_commitments).any(|sealed| !texts.contains_key(&sealed)),
+            statements,
+            grant_uses: grant_uses(&steps),
+            remarks: remarks::all(&steps),
+            story: story::tell(&steps, &texts, trust),
+            actions: actions(steps.iter().map(|step| (&step.event, &step.command)), &texts),
+            bounds: None,
+        })
+    }
+
+    fn tenant(&self, require: Requirement) -> Result<Content, Failure> {
+        let &Self { bundle, manifest, trust, .. } = self;
+        let start: Start = parse(START, self.file(START)?)?;
+        if start.head.seq == 0 && start != Start::default() {
+            return Err(Code::BrokenChain.because("It has people or tokens before the tenant's first event."));
+        }
+        let (mut end, mut changes) = (start.clone(), Vec::new());
+        for line in self.lines()? {
+            let seq = end.head.seq.saturating_add(1);
+            let replayed =
+                end.replay(manifest.tenant, line, |event| self.evidence(event)).and_then(|(event, change)| {
+                    event.signature.iter().try_for_each(|signature| check_pins(signature, trust))?;
+                    Ok((event, change))
+                });
+            changes.push(replayed.map_err(|failure| failure.at_event(seq))?);
+        }
+        if manifest.open || manifest.supersedes.is_some() {
+            return Err(Code::Incomplete.because("A tenant's receipt is never open, and succeeds no other."));
+        }
+        self.check_end(end.head, changes.len())?;
+
+        let wanted: BTreeSet<_> = changes.iter().flat_map(commitments).collect();
+        let texts = open_disclosures(bundle, &wanted)?;
+        let mut statements = Statements::default();
+        for (event, _) in changes.iter().filter(|(event, _)| event.actor.role.is_human()) {
+            // Someone must add the first person, and pair the first device, before there is anything to sign with.
+            let is_console = event.assurance == Some(Assurance::Console);
+            let require = if is_console { Requirement::Click } else { require.min(Requirement::Console) };
+            statements.add(event, trust, require).map_err(|failure| failure.at_event(event.seq))?;
+        }
+        Ok(Content {
+            state: None,
+            redacted: wanted.len() > texts.len(),
+            statements,
+            grant_uses: Vec::new(),
+            remarks: changes.iter().filter_map(|(event, change)| remarks::on_change(event, change)).collect(),
+            story: tenant::tell(&changes, &texts, trust),
+            actions: Vec::new(),
+            bounds: Some([start, end].map(|bound| (bound.head.seq, Digest::of(Label::File, &bound)))),
+        })
+    }
+
+    fn file(&self, path: &str) -> Result<&[u8], Failure> {
+        Code::MissingFile.unless(self.index.files.contains_key(path), format!("The index does not list {path}."))?;
+        self.bundle.file(path)
+    }
+
+    fn lines(&self) -> Result<impl Iterator<Item = &[u8]>, Failure> {
+        let ledger = self.file(EVENTS)?.strip_suffix(b"\n");
+        let ledger = ledger.ok_or_else(|| Code::Malformed.because("events.ndjson does not end in a line feed."))?;
+        Ok(ledger.split(|byte| *byte == b'\n'))
+    }
+
+    fn evidence(&self, event: &Event) -> Result<&[u8], Failure> {
+        self.file(&evidence_path(event.seq as usize, &event.kind))
+    }
+
+    fn check_end(&self, head: Head, count: usize) -> Result<(), Failure> {
+        let manifest = self.manifest;
+        let whole = (head.seq, head.hash) == (manifest.events, Some(manifest.head))
+            && head.at <= manifest.issued_at
+            && head.format <= manifest.format;
+        Code::Incomplete.unless(whole, "The ledger does not end where the signed manifest says.")?;
+        // Every event's evidence is in the index by now, so counting finds anything else.
+        Code::SurplusFile
+            .unless(self.index.files.len() == count + 2, "The index lists a file that no event accounts for.")
+    }
 }
 
 /// One for each step that a grant approved.
@@ -131,7 +173,7 @@ fn grant_uses(steps: &[Step]) -> Vec<GrantUse> {
 
 /// The incident's scope is sealed, so only a bundle that discloses it can show that a grant was used elsewhere, or
 /// that another environment's rules were applied.
-fn check_scope(steps: &[Step], texts: &BTreeMap<Sealed, String>) -> Result<(), Failure> {
+fn check_scope(steps: &[Step], texts: &Texts) -> Result<(), Failure> {
     let Some(Step { command: Command::Open(opening), .. }) = steps.first() else { return Ok(()) };
     let Some(disclosed) = texts.get(&opening.scope) else { return Ok(()) };
     let labels = serde_json::from_str::<BTreeMap<String, String>>(disclosed);
@@ -163,8 +205,8 @@ fn check_files(bundle: &Bundle, manifest: &Manifest) -> Result<Index, Failure> {
         Code::FileMismatch.unless(intact, format!("{path} was changed after signing."))?;
     }
     for path in bundle.files.keys() {
-        let expected =
-            index.files.contains_key(path) || path == RECEIPT || path == INDEX || path.starts_with(DISCLOSURES);
+        let is_unsigned = path == RECEIPT || path == INDEX || path.starts_with(DISCLOSURES) || Bundle::is_proof(path);
+        let expected = index.files.contains_key(path) || is_unsigned;
         Code::SurplusFile.unless(expected, format!("{path} is not part of this receipt."))?;
     }
     Ok(index)
@@ -199,67 +241,7 @@ fn check_policy(bytes: &[u8], rules: Rules) -> Result<(), Failure> {
     Ok(())
 }
 
-impl Statements {
-    fn add(&mut self, step: &Step, trust: &Trust, require: Requirement) -> Result<(), Failure> {
-        let (event, needed_statement) = step.backing();
-
-        let Some((assurance, person)) = event.assurance.zip(event.actor.person).filter(|_| needed_statement) else {
-            return Ok(());
-        };
-        Code::PairedDeviceRequired.unless(
-            require < Requirement::PairedDevice || event.is_paired(),
-            format!("{} was not signed on a paired device.", event.kind),
-        )?;
-        let (meets, count, lack) = match assurance {
-            Assurance::Passkey => (Requirement::Passkey, &mut self.passkey, ""),
-            Assurance::Console => (Requirement::Console, &mut self.console, "the server's command line behind it"),
-            Assurance::Session => (Requirement::Click, &mut self.session, CLICKED),
-            Assurance::Grant => unreachable!("no person's event has this assurance"),
-        };
-        if meets < require.min(Requirement::Passkey) {
-            return Err(Code::PasskeyRequired.because(format!("{} has no passkey signature, only {lack}.", event.kind)));
-        }
-        // An auditor who accepts clicks has chosen to take the server's word for who decided.
-        if require > Requirement::Click && trust.leaves_out(person) {
-            return Err(unlisted(person));
-        }
-        *count += 1;
-        self.paired += u32::from(event.is_paired());
-        self.pinned += u32::from(event.signature.is_some() && !trust.passkeys.is_empty());
-        Ok(())
-    }
-}
-
-const CLICKED: &str = "a click, which an agent could have made. For a demo's receipt, allow clicks (--allow-clicks)";
-
-fn check_pins(Signature { statement, key, origin, .. }: &Signature, trust: &Trust) -> Result<(), Failure> {
-    if trust.leaves_out(statement.person) {
-        return Err(unlisted(statement.person));
-    }
-    if !trust.passkeys.is_empty() && !trust.pins(statement.person, key) {
-        return Err(
-            Code::NotPinned.because(format!("The trust file pins other passkeys for this person. {NEWER_FILE}"))
-        );
-    }
-    if statement.paired && !trust.passkeys.is_empty() && !trust.pins_as_paired(statement.person, key) {
-        return Err(Code::NotPinned.because("It claims a paired device, and the trust file pins that passkey as none."));
-    }
-    if !trust.origins.is_empty() && !trust.origins.contains(origin) {
-        return Err(Code::NotPinned.because("It was signed on a site that the trust file does not list."));
-    }
-    Ok(())
-}
-
-const NEWER_FILE: &str = "If they enrolled since it was made, confirm that with them, and ask an administrator for a newer \
-                          file from: countersign keys export";
-
-fn unlisted(person: PersonId) -> Failure {
-    Code::NotPinned
-        .because(format!("The trust file pins passkeys, and none of {person}, who decided this. {NEWER_FILE}"))
-}
-
-fn open_disclosures(bundle: &Bundle, steps: &[Step]) -> Result<BTreeMap<Sealed, String>, Failure> {
-    let wanted: BTreeSet<_> = steps.iter().flat_map(|step| commitments(&(&step.event, &step.command))).collect();
+fn open_disclosures(bundle: &Bundle, wanted: &BTreeSet<Sealed>) -> Result<Texts, Failure> {
     let files = bundle.files.iter().filter_map(|(path, bytes)| Some((path.strip_prefix(DISCLOSURES)?, bytes)));
     files
         .map(|(name, bytes)| {

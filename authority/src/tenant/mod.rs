@@ -3,6 +3,7 @@
 pub mod agents;
 pub mod approval;
 pub mod grant;
+pub mod roster;
 pub(crate) mod scope;
 
 use std::collections::BTreeSet;
@@ -153,13 +154,19 @@ pub enum Change {
     AlertsMuted {
         service: String,
         alert: Sealed,
-        /// A [`Scope`](crate::Scope), in JSON.
-        scope: Sealed,
+        /// A [`Scope`](crate::Scope), in JSON. A mute of format 1 has none, and holds everywhere.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        scope: Option<Sealed>,
         reason: Sealed,
         until: Timestamp,
     },
     /// The database was found to be a restored or promoted copy, which may lack commits.
     HistoryLost,
+    /// The log of receipts goes on under another name, because its witnesses had seen receipts that were then lost.
+    LogRestarted {
+        origin: String,
+        reason: Sealed,
+    },
     /// The server's clock had been ahead.
     ClockCorrected,
     /// An administrator has checked the credentials since the loss that was noticed at this time.
@@ -189,6 +196,8 @@ words! {
         Auditor = "auditor",
         /// Asks for the work of the runner that has the token's name, and reports on it.
         Runner = "runner",
+        /// Submits catalogues, each of which waits for an administrator's signature.
+        Catalog = "catalog",
     }
 }
 
@@ -229,7 +238,29 @@ impl Change {
         json["type"].as_str().unwrap_or_default().to_owned()
     }
 
+    /// The person whom it is about.
+    pub fn person(&self) -> Option<PersonId> {
+        match *self {
+            Self::PersonAdded { person, .. }
+            | Self::PersonInvited { person, .. }
+            | Self::EmailSet { person, .. }
+            | Self::RolesSet { person, .. }
+            | Self::PersonDisabled { person }
+            | Self::PersonEnabled { person }
+            | Self::SignOnWaived { person, .. }
+            | Self::SignOnLinked { person, .. }
+            | Self::PasskeyEnrolled { person, .. }
+            | Self::PasskeyAdded { person, .. }
+            | Self::PairingBegun { person, .. }
+            | Self::DevicePaired { person, .. }
+            | Self::PasskeyActivated { person, .. }
+            | Self::PasskeyRevoked { person, .. } => Some(person),
+            _ => None,
+        }
+    }
+
     /// Whether `actor` must sign it on a paired device, under this policy.
+    #[warn(clippy::wildcard_enum_match_arm, reason = "a new change must not compile until this is stated")]
     pub fn needs_device(&self, actor: Option<PersonId>, policy: &ApprovalPolicy) -> bool {
         match self {
             // Whoever has lost their phone must be able to disown it and to pair the next. Neither gives any authority.
@@ -268,10 +299,12 @@ impl Change {
             | Self::CatalogApplied { .. }
             | Self::HistoryLost
             | Self::ClockCorrected
+            | Self::LogRestarted { .. }
             | Self::CredentialsChecked { .. } => policy.paired_device.is_some(),
         }
     }
 
+    #[warn(clippy::wildcard_enum_match_arm, reason = "a new change must not compile until a role is named for it")]
     fn permits(&self, role: Role, person: Option<PersonId>) -> bool {
         match self {
             // The identity provider's groups become roles when a person signs in.
@@ -305,6 +338,7 @@ impl Change {
             | Self::ApprovalPolicySet(_)
             | Self::CatalogApplied { .. }
             | Self::DefinitionsApplied { .. }
+            | Self::LogRestarted { .. }
             | Self::CredentialsChecked { .. } => role == Role::Administrator,
         }
     }
@@ -324,6 +358,16 @@ pub fn decide(
     request: &Request<Change>,
     reviewed: Option<Reviewed>,
 ) -> Result<Event, Refusal> {
+    let event = check(tenant, head, request)?;
+    if let Change::Review(ruling) = &request.command {
+        let Reviewed { memory, is_alone } = reviewed.ok_or(Refusal::Mismatch("memory"))?;
+        memory.apply(ruling, &event, is_alone)?;
+    }
+    Ok(event)
+}
+
+/// All of [`decide`] but the rules of a document's life, since a tenant's receipt does not carry its documents.
+pub(crate) fn check(tenant: TenantId, head: &Head, request: &Request<Change>) -> Result<Event, Refusal> {
     let (change, actor) = (&request.command, &request.actor);
     // Whoever has the server's command line need not be anyone yet: someone must add the first person.
     let coherent = actor.is_coherent(request.assurance) || request.assurance == Some(Assurance::Console);
@@ -332,10 +376,7 @@ pub fn decide(
     request.rules(head)?;
     let event = head.draft(tenant, tenant.to_string(), &change.name(), request);
     event.check_signature(None)?;
-    if let Change::Review(ruling) = change {
-        let Reviewed { memory, is_alone } = reviewed.ok_or(Refusal::Mismatch("memory"))?;
-        memory.apply(ruling, &event, is_alone)?;
-    } else if let Change::PersonAdded { roles, .. } | Change::RolesSet { roles, .. } = change {
+    if let Change::PersonAdded { roles, .. } | Change::RolesSet { roles, .. } = change {
         require(
             roles.iter().all(|role| role.is_human()),
             Refusal::Illegal("A person can be an operator, reviewer, auditor or administrator."),

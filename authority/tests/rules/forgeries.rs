@@ -236,7 +236,9 @@ pub fn by_the_server() -> Vec<Forgery> {
             Incomplete,
             remanifested(&story, |manifest| manifest.issued_at = Timestamp::default()),
         ),
-        ("another-incident", BrokenChain, remanifested(&story, |manifest| manifest.incident = [1; 10].into())),
+        ("another-incident", BrokenChain, remanifested(&story, |manifest| manifest.incident = Some([1; 10].into()))),
+        ("ended-and-called-open", Incomplete, remanifested(&story, |manifest| manifest.open = true)),
+        ("open-in-format-1", Malformed, remanifested(&History::of_the_first_format(), |manifest| manifest.open = true)),
         (
             "lax-policy",
             LaxPolicy,

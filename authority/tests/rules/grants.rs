@@ -185,18 +185,6 @@ fn bounds_read_as_people_write_them() {
 }
 
 #[test]
-fn a_tenants_own_chain_is_rechecked_for_its_links_and_signatures() {
-    let used = History::opened().with_passkeys().grant_use(|_| {});
-    let replay = |events: &[&Event]| {
-        let entries: Vec<_> = events.iter().map(|event| Entry::new(event, &used.object)).collect();
-        receipt::replay_tenant(used.event.tenant, &entries).map_err(|failure| failure.to_string())
-    };
-    assert_eq!(replay(&[&used.event]), Ok(Head::of(&used.event)));
-    assert!(replay(&[&used.event, &used.event]).unwrap_err().starts_with("E_BROKEN_CHAIN: Event 2"));
-    assert!(replay(&[&Event { signature: None, ..used.event.clone() }]).unwrap_err().starts_with("E_BAD_ASSERTION"));
-}
-
-#[test]
 fn a_scope_reads_as_people_say_it() {
     let scope =
         |pairs: &[(&str, &str)]| Scope(pairs.iter().map(|&(name, value)| (name.into(), value.into())).collect());

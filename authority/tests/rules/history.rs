@@ -107,7 +107,14 @@ impl Passkey {
         };
         let assertion =
             Assertion { authenticator_data: Bytes(authenticator_data), client_data: Bytes::of(client_data), value };
-        Signature { statement, key: self.public(), rp_id: rp_id(ORIGIN).into(), origin: ORIGIN.into(), assertion }
+        Signature {
+            statement,
+            place: None,
+            key: self.public(),
+            rp_id: rp_id(ORIGIN).into(),
+            origin: ORIGIN.into(),
+            assertion,
+        }
     }
 }
 
@@ -246,6 +253,7 @@ impl History {
             nonce,
             expires_at,
             acts: vec![act],
+            batch: None,
             paired: self.paired,
         }
     }
@@ -594,7 +602,8 @@ impl History {
         Manifest {
             format: self.format,
             tenant: self.incident.tenant,
-            incident: self.incident.id,
+            incident: Some(self.incident.id),
+            open: !self.incident.state.is_final() && self.format > Format::FIRST,
             number: 1,
             previous: None,
             supersedes: None,

@@ -88,6 +88,7 @@ fn each_change_is_open_to_exactly_these_roles() {
         (Change::SignOnLinked { person: me, subject: TEXT }, PEOPLE),
         (Change::SignOnLinked { person: other, subject: TEXT }, ""),
         (Change::HistoryLost, "application"),
+        (Change::LogRestarted { origin: "log".into(), reason: TEXT }, "administrator"),
         (Change::ClockCorrected, "application"),
         (Change::PairingBegun { person: me, expires_at: time }, PEOPLE),
         (Change::PairingBegun { person: other, expires_at: time }, ""),
@@ -96,7 +97,7 @@ fn each_change_is_open_to_exactly_these_roles() {
         (Change::CredentialsChecked { noticed_at: time }, "administrator"),
         (Change::CatalogApplied { digest: DIGEST }, "administrator"),
         (
-            Change::AlertsMuted { service: "checkout".into(), alert: TEXT, scope: TEXT, reason: TEXT, until: time },
+            Change::AlertsMuted { service: "checkout".into(), alert: TEXT, scope: None, reason: TEXT, until: time },
             "operator",
         ),
         (Change::DocumentImported { memory: document().id, digest: DIGEST }, PEOPLE),
@@ -160,7 +161,8 @@ fn a_signed_change_must_be_the_one_that_was_signed() {
     let mut request = request(Role::Administrator, 1, Change::PersonDisabled { person: person(2) });
     let Event { tenant, chain, kind, object, at, .. } = submit(&request, None).unwrap();
     let acts = vec![Act { chain, kind, object, epoch: None }];
-    let statement = Statement { tenant, person: person(1), nonce: "once".into(), expires_at: at, acts, paired: false };
+    let statement =
+        Statement { tenant, person: person(1), nonce: "once".into(), expires_at: at, acts, batch: None, paired: false };
     (request.assurance, request.signature) = (Some(Assurance::Passkey), Some(Passkey::of(1).sign(statement)));
     assert!(submit(&request, None).is_ok());
     request.command = Change::PersonDisabled { person: person(3) };

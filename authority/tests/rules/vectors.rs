@@ -4,14 +4,14 @@ use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use authority::{
     incident::{command::Dispatched, proposal},
-    receipt::{Bundle, Code, PinnedPasskey, RemarkKind, Requirement, Trust, verify},
+    receipt::{Bundle, Code, Failure, PinnedPasskey, RemarkKind, Report, Requirement, Trust, verify},
     *,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    approvals, credit, forgeries, formats, grants, groups, history::*, investigations, plans, responders, slow_fixes,
-    subjects,
+    approvals, audits, batches, credit, forgeries, formats, grants, groups, history::*, investigations, logs, plans,
+    responders, rosters, slow_fixes, subjects,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -24,13 +24,27 @@ struct Case {
     allow_clicks: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     require_paired_device: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    require_witnessed: bool,
     code: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    witnessed_at: Option<Timestamp>,
     /// Of a bundle that verifies: pairs of kind and event.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     remarks: Option<Vec<(RemarkKind, u32)>>,
 }
 
 impl Case {
+    fn check(&self, zip: &[u8], trust: &[u8]) -> Result<Report, Failure> {
+        let trust = Trust::parse(str::from_utf8(trust).unwrap()).unwrap();
+        let report = verify(&Bundle::from_zip(zip)?, &trust, self.requirement())?;
+        if self.require_witnessed { report.require_witnessed().map(|()| report) } else { Ok(report) }
+    }
+
+    fn code_of(&self, zip: &[u8], trust: &[u8]) -> &'static str {
+        self.check(zip, trust).map_or_else(|failure| failure.code.as_str(), |_| "VERIFIED")
+    }
+
     fn requirement(&self) -> Requirement {
         match (self.require_passkey, self.allow_clicks) {
             _ if self.require_paired_device => Requirement::PairedDevice,
@@ -38,6 +52,50 @@ impl Case {
             (_, true) => Requirement::Click,
             _ => Requirement::Console,
         }
+    }
+}
+
+/// The files of the folder, and the cases that are about one bundle.
+#[derive(Default)]
+pub struct Vectors {
+    files: BTreeMap<String, Vec<u8>>,
+    cases: Vec<Case>,
+}
+
+impl Vectors {
+    pub fn bundle(&mut self, name: &str, bundle: &Bundle) {
+        self.zip(name, bundle.to_zip());
+    }
+
+    fn zip(&mut self, name: &str, zip: Vec<u8>) {
+        assert!(self.files.insert(format!("{name}.zip"), zip).is_none(), "{name} is taken");
+    }
+
+    /// Sorted, since the order of members otherwise depends on which crates are built together.
+    pub fn trust(&mut self, name: &str, trust: &Trust) {
+        let mut json: serde_json::Value = serde_json::from_str(&trust.to_json()).unwrap();
+        json.sort_all_objects();
+        self.files.insert(format!("{name}.json"), format!("{json:#}\n").into());
+    }
+
+    pub fn case(&mut self, name: &str, bundle: &str, trust: &str, require: Requirement, code: &str) {
+        self.cases.push(Case {
+            name: name.into(),
+            bundle: format!("{bundle}.zip"),
+            trust: format!("{trust}.json"),
+            require_passkey: require == Requirement::Passkey,
+            allow_clicks: require == Requirement::Click,
+            require_paired_device: require == Requirement::PairedDevice,
+            require_witnessed: false,
+            code: code.into(),
+            witnessed_at: None,
+            remarks: None,
+        });
+    }
+
+    pub fn witnessed_case(&mut self, name: &str, bundle: &str, trust: &str, is_required: bool, code: &str) {
+        self.case(name, bundle, trust, Requirement::Console, code);
+        self.cases.last_mut().unwrap().require_witnessed = is_required;
     }
 }
 
@@ -72,13 +130,6 @@ fn winding_history() -> History {
         Certify,
         Supersede,
     ])
-}
-
-/// Sorted, since the order of members otherwise depends on which crates are built together.
-fn trust_file(trust: &Trust) -> Vec<u8> {
-    let mut json: serde_json::Value = serde_json::from_str(&trust.to_json()).unwrap();
-    json.sort_all_objects();
-    format!("{json:#}\n").into()
 }
 
 fn generate() -> BTreeMap<String, Vec<u8>> {
@@ -131,6 +182,9 @@ fn generate() -> BTreeMap<String, Vec<u8>> {
         ("valid-paired-from-a-risk-up", approvals::paired_from_a_risk_up().full()),
         ("valid-rs256", approvals::with_windows_hello().full()),
         ("valid-clock-corrected", approvals::clock_corrected().full()),
+        ("valid-batch", batches::closed_among(20, History::opened()).full()),
+        ("valid-open-and-sent", History::opened().then(&[Kind::Propose, Kind::Approve, Kind::StartDispatch]).full()),
+        ("valid-open-since-format-1", History::of_the_first_format().run_a_fix().upgraded().full()),
         ("valid-console", forgeries::from_the_console()),
         ("valid-self-resolved", History::opened().then(&[Kind::SelfResolve]).full()),
     ];
@@ -168,41 +222,38 @@ fn generate() -> BTreeMap<String, Vec<u8>> {
         ("key-revoked", "E_KEY_NOT_VALID", revoked),
     ];
 
-    let mut files = BTreeMap::from([("trust.json".to_owned(), trust_file(&trust()))]);
+    let mut vectors = Vectors::default();
+    vectors.trust("trust", &trust());
     let paired = pins([OPERATOR, REVIEWER]).into_iter().map(|pinned| PinnedPasskey { paired: true, ..pinned });
-    files.insert("trust-paired.json".into(), trust_file(&Trust { passkeys: paired.collect(), ..trust() }));
+    vectors.trust("trust-paired", &Trust { passkeys: paired.collect(), ..trust() });
     let windows = PinnedPasskey { person: person(WINDOWS), key: Passkey::of(WINDOWS).public(), paired: false };
     let passkeys = [vec![windows], pins([OPERATOR, REVIEWER])].concat();
-    files.insert("trust-rs256.json".into(), trust_file(&Trust { passkeys, ..trust() }));
-    let mut cases = Vec::new();
-    let mut case = |name: &str, bundle: &str, trust: &str, require, code: &str| {
-        let (require_passkey, allow_clicks) = (require == Requirement::Passkey, require == Requirement::Click);
-        let (bundle, trust) = (format!("{bundle}.zip"), format!("{trust}.json"));
-        let (name, code, require_paired_device) = (name.into(), code.into(), require == Requirement::PairedDevice);
-        cases.push(Case {
-            name,
-            bundle,
-            trust,
-            require_passkey,
-            allow_clicks,
-            require_paired_device,
-            code,
-            remarks: None,
-        });
-    };
+    vectors.trust("trust-rs256", &Trust { passkeys, ..trust() });
     for (name, bundle) in valid {
-        files.insert(format!("{name}.zip"), bundle.to_zip());
-        case(name, name, "trust", Requirement::Click, "VERIFIED");
+        vectors.bundle(name, &bundle);
+        vectors.case(name, name, "trust", Requirement::Click, "VERIFIED");
     }
-    files.insert("valid-fewer-tools.zip".into(), forgeries::by_an_older_release());
-    case("valid-fewer-tools", "valid-fewer-tools", "trust", Requirement::Click, "VERIFIED");
-    case("passkeys-required-and-given", "valid-winding", "trust", Requirement::Passkey, "VERIFIED");
-    case("passkeys-required-of-an-investigation", "valid-investigation", "trust", Requirement::Passkey, "VERIFIED");
-    case("passkeys-required-of-a-late-claim", "valid-late-claim", "trust", Requirement::Passkey, "E_PASSKEY_REQUIRED");
-    case("passkeys-required-of-a-grant", "valid-grant", "trust", Requirement::Passkey, "VERIFIED");
-    case("grant-only-clicked", "valid-grant-clicked", "trust", Requirement::Passkey, "E_PASSKEY_REQUIRED");
-    case("grant-by-another-passkey", "valid-grant", "trust-other-passkey", Requirement::Click, "E_NOT_PINNED");
-    case("passkeys-required-but-clicked", "valid-clicks", "trust", Requirement::Passkey, "E_PASSKEY_REQUIRED");
+    vectors.zip("valid-fewer-tools", forgeries::by_an_older_release());
+    vectors.case("valid-fewer-tools", "valid-fewer-tools", "trust", Requirement::Click, "VERIFIED");
+    vectors.case("passkeys-required-and-given", "valid-winding", "trust", Requirement::Passkey, "VERIFIED");
+    vectors.case(
+        "passkeys-required-of-an-investigation",
+        "valid-investigation",
+        "trust",
+        Requirement::Passkey,
+        "VERIFIED",
+    );
+    vectors.case(
+        "passkeys-required-of-a-late-claim",
+        "valid-late-claim",
+        "trust",
+        Requirement::Passkey,
+        "E_PASSKEY_REQUIRED",
+    );
+    vectors.case("passkeys-required-of-a-grant", "valid-grant", "trust", Requirement::Passkey, "VERIFIED");
+    vectors.case("grant-only-clicked", "valid-grant-clicked", "trust", Requirement::Passkey, "E_PASSKEY_REQUIRED");
+    vectors.case("grant-by-another-passkey", "valid-grant", "trust-other-passkey", Requirement::Click, "E_NOT_PINNED");
+    vectors.case("passkeys-required-but-clicked", "valid-clicks", "trust", Requirement::Passkey, "E_PASSKEY_REQUIRED");
     for (name, bundle, trust, code) in [
         ("clicks-refused-by-default", "valid-clicks", "trust", "E_PASSKEY_REQUIRED"),
         ("clicked-grant-refused-by-default", "valid-grant-clicked", "trust", "E_PASSKEY_REQUIRED"),
@@ -210,7 +261,7 @@ fn generate() -> BTreeMap<String, Vec<u8>> {
         ("console-passes-by-default", "valid-console", "trust-pinned", "VERIFIED"),
         ("console-of-a-person-unlisted", "valid-console", "trust-person-unlisted", "E_NOT_PINNED"),
     ] {
-        case(name, bundle, trust, Requirement::Console, code);
+        vectors.case(name, bundle, trust, Requirement::Console, code);
     }
     for (name, bundle, trust, code) in [
         ("devices-required-and-pinned", "valid-paired", "trust-paired", "VERIFIED"),
@@ -221,11 +272,17 @@ fn generate() -> BTreeMap<String, Vec<u8>> {
         ("devices-required-of-a-grant", "valid-grant", "trust", "E_PAIRED_DEVICE_REQUIRED"),
         ("devices-required-of-the-console", "valid-console", "trust", "E_PAIRED_DEVICE_REQUIRED"),
     ] {
-        case(name, bundle, trust, Requirement::PairedDevice, code);
+        vectors.case(name, bundle, trust, Requirement::PairedDevice, code);
     }
-    case("rs256-pinned", "valid-rs256", "trust-rs256", Requirement::Passkey, "VERIFIED");
-    case("passkeys-required-of-the-console", "valid-console", "trust", Requirement::Passkey, "E_PASSKEY_REQUIRED");
-    case(
+    vectors.case("rs256-pinned", "valid-rs256", "trust-rs256", Requirement::Passkey, "VERIFIED");
+    vectors.case(
+        "passkeys-required-of-the-console",
+        "valid-console",
+        "trust",
+        Requirement::Passkey,
+        "E_PASSKEY_REQUIRED",
+    );
+    vectors.case(
         "clicks-allowed-of-a-person-unlisted",
         "valid-clicks",
         "trust-person-unlisted",
@@ -233,8 +290,8 @@ fn generate() -> BTreeMap<String, Vec<u8>> {
         "VERIFIED",
     );
     for (name, code, trust) in trusts {
-        files.insert(format!("trust-{name}.json"), trust_file(&trust));
-        case(name, "valid-passkey", &format!("trust-{name}"), Requirement::Passkey, code);
+        vectors.trust(&format!("trust-{name}"), &trust);
+        vectors.case(name, "valid-passkey", &format!("trust-{name}"), Requirement::Passkey, code);
     }
     let forged = [
         forgeries::by_outsiders(),
@@ -251,24 +308,27 @@ fn generate() -> BTreeMap<String, Vec<u8>> {
         groups::forgeries(),
         responders::forgeries(),
         approvals::forgeries(),
+        batches::forgeries(),
     ];
     for (name, code, zip) in forged.into_iter().flatten() {
-        files.insert(format!("{name}.zip"), zip);
-        case(name, name, "trust", Requirement::Console, code.as_str());
+        vectors.zip(name, zip);
+        vectors.case(name, name, "trust", Requirement::Console, code.as_str());
     }
-    // So that the other verifier must make the same ones.
-    for case in cases.iter_mut().filter(|case| case.name.starts_with("valid-")) {
-        let report = verify(&Bundle::from_zip(&files[&case.bundle]).unwrap(), &trust(), Requirement::Click);
-        case.remarks =
-            report.ok().map(|report| report.remarks.iter().map(|remark| (remark.kind, remark.seq)).collect());
+    logs::vectors(&mut vectors);
+    rosters::vectors(&mut vectors);
+    let audits = audits::vectors(&mut vectors);
+
+    // So that the other verifier must report the same.
+    let Vectors { mut files, mut cases } = vectors;
+    for case in cases.iter_mut().filter(|case| case.code == "VERIFIED") {
+        let report =
+            case.check(&files[&case.bundle], &files[&case.trust]).unwrap_or_else(|it| panic!("{}: {it}", case.name));
+        case.remarks = Some(report.remarks.iter().map(|remark| (remark.kind, remark.seq)).collect());
+        case.witnessed_at = report.witnessed_at;
     }
     files.insert("cases.json".into(), format!("{}\n", serde_json::to_string_pretty(&cases).unwrap()).into());
+    files.insert("audits.json".into(), format!("{}\n", serde_json::to_string_pretty(&audits).unwrap()).into());
     files
-}
-
-fn code_of(zip: &[u8], trust: &Trust, require: Requirement) -> &'static str {
-    let report = Bundle::from_zip(zip).and_then(|bundle| verify(&bundle, trust, require));
-    report.map_or_else(|failure| failure.code.as_str(), |_| "VERIFIED")
 }
 
 #[test]
@@ -288,11 +348,11 @@ fn every_vector_is_current_and_gives_its_code() {
 
     let cases: Vec<Case> = serde_json::from_slice(&files["cases.json"]).unwrap();
     for case in &cases {
-        let trust = Trust::parse(str::from_utf8(&files[&case.trust]).unwrap()).unwrap();
-        assert_eq!(code_of(&files[&case.bundle], &trust, case.requirement()), case.code, "{}", case.name);
+        assert_eq!(case.code_of(&files[&case.bundle], &files[&case.trust]), case.code, "{}", case.name);
     }
+    let given = String::from_utf8([&files["cases.json"][..], &files["audits.json"]].concat()).unwrap();
     for code in Code::ALL {
-        assert!(cases.iter().any(|case| case.code == code.as_str()), "no vector gives {code}");
+        assert!(given.contains(code.as_str()), "no vector gives {code}");
     }
 }
 
@@ -306,14 +366,11 @@ fn the_vectors_of_every_release_keep_their_codes() {
         let read = |name: &str| fs::read(release.path().join("vectors").join(name)).unwrap();
         for case in serde_json::from_slice::<Vec<Case>>(&read("cases.json")).unwrap() {
             let name = format!("{}/{}", release.file_name().display(), case.name);
-            let trust = Trust::parse(str::from_utf8(&read(&case.trust)).unwrap()).unwrap();
-            assert_eq!(
-                code_of(&read(&case.bundle), &trust, case.requirement()),
-                changed.get(&name).unwrap_or(&case.code),
-                "{name}"
-            );
+            let (zip, trust) = (read(&case.bundle), read(&case.trust));
+            assert_eq!(case.code_of(&zip, &trust), changed.get(&name).unwrap_or(&case.code), "{name}");
             if case.code == "VERIFIED" {
-                assert_eq!(code_of(&read(&case.bundle), &trust, Requirement::Click), "VERIFIED", "{name}");
+                let lenient = Case { allow_clicks: true, require_passkey: false, ..case };
+                assert_eq!(lenient.code_of(&zip, &trust), "VERIFIED", "{name}");
             }
             count += 1;
         }

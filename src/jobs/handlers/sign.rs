@@ -1,4 +1,4 @@
-//! Issues a receipt.
+//! Issues an incident's receipt.
 
 use authority::TenantId;
 

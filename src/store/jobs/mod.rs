@@ -133,9 +133,22 @@ pub async fn is_queued<Job: Payload>(db: &Db, tenant: TenantId, incident: Incide
     Ok(db.value::<bool>(sql, &[&Job::LANE, &tenant, &incident, &Job::TYPE]).await?.is_some())
 }
 
-/// How many receipts wait to be signed.
-pub async fn unsigned(db: &Db, tenant: TenantId) -> Result<i64> {
-    Ok(db.value("select count(*) from jobs where lane = 'signing' and tenant = $1", &[&tenant]).await?.unwrap_or(0))
+/// Whether a job of this type waits that no worker has taken yet.
+pub async fn is_waiting<Job: Payload>(db: &Db, tenant: TenantId) -> Result<bool> {
+    let sql = "select true from jobs where (lane, tenant, tries) = ($1, $2, 0) and job ->> 'type' = $3 limit 1";
+    Ok(db.value::<bool>(sql, &[&Job::LANE, &tenant, &Job::TYPE]).await?.is_some())
+}
+
+/// The most events of this incident that a receipt is still to be signed for.
+pub async fn events_to_sign(db: &Db, tenant: TenantId, incident: IncidentId) -> Result<Option<i32>> {
+    let sql = "select max((job ->> 'events')::int) from jobs where (lane, tenant, incident) = ($1, $2, $3)";
+    Ok(db.value(sql, &[&Sign::LANE, &tenant, &incident]).await?.flatten())
+}
+
+/// How many receipts should have been signed by now.
+pub async fn unsigned(db: &Db, tenant: TenantId, now: Timestamp) -> Result<i64> {
+    let sql = "select count(*) from jobs where lane = $1 and tenant = $2 and (tries > 0 or due_at <= $3)";
+    Ok(db.value(sql, &[&Sign::LANE, &tenant, &now]).await?.unwrap_or(0))
 }
 
 #[derive(FromRow)]

@@ -284,6 +284,40 @@ impl Payload for Sign {
     }
 }
 
+/// Issue a receipt for whatever is new on the tenant's own chain.
+#[derive(Serialize, Deserialize)]
+pub struct SignTenant {}
+
+impl Payload for SignTenant {
+    const TYPE: &str = "sign_tenant";
+    const LANE: Lane = Lane::Signing;
+
+    fn incident(&self) -> Option<IncidentId> {
+        None
+    }
+
+    fn describe(&self) -> String {
+        "Signing the receipt of the team's own changes".into()
+    }
+}
+
+/// Log any receipts that are not in the log, and sign its checkpoint with today's key and name.
+#[derive(Serialize, Deserialize)]
+pub struct ExtendLog {}
+
+impl Payload for ExtendLog {
+    const TYPE: &str = "extend_log";
+    const LANE: Lane = Lane::Signing;
+
+    fn incident(&self) -> Option<IncidentId> {
+        None
+    }
+
+    fn describe(&self) -> String {
+        "Adding receipts to the log".into()
+    }
+}
+
 /// Copy a receipt to the archive.
 #[derive(Serialize, Deserialize)]
 pub struct Archive {

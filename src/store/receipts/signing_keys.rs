@@ -11,6 +11,7 @@ struct Row {
     not_before: Timestamp,
     not_after: Option<Timestamp>,
     revoked: bool,
+    leaked_at: Option<Timestamp>,
 }
 
 /// Oldest first.
@@ -20,14 +21,16 @@ pub async fn all(db: &Db) -> Result<Vec<TrustedKey>> {
         not_before: Some(row.not_before),
         not_after: row.not_after,
         revoked: row.revoked,
+        leaked_at: row.leaked_at,
     };
     Ok(db.all("select * from signing_keys order by not_before", &[]).await?.into_iter().map(key).collect())
 }
 
-/// A key that is already known keeps its dates. Says whether this one was new.
-pub async fn register(db: &Db, public: &Bytes, not_before: Timestamp) -> Result<bool> {
-    Ok(db.execute("insert into signing_keys values ($1, $2) on conflict do nothing", &[public, &not_before]).await?
-        == 1)
+/// A key that is already known keeps its dates.
+pub async fn register(db: &Db, public: &Bytes, not_before: Timestamp) -> Result<()> {
+    db.execute("insert into signing_keys values ($1, $2) on conflict do nothing", &[public, &not_before])
+        .await
+        .map(drop)
 }
 
 pub async fn retire(db: &Db, public: &Bytes, not_after: Timestamp) -> Result<()> {
@@ -36,6 +39,7 @@ pub async fn retire(db: &Db, public: &Bytes, not_after: Timestamp) -> Result<()>
         .map(drop)
 }
 
-pub async fn revoke(db: &Db, public: &Bytes) -> Result<()> {
-    db.execute("update signing_keys set revoked = true where public = $1", &[public]).await.map(drop)
+pub async fn revoke(db: &Db, public: &Bytes, leaked_at: Option<Timestamp>) -> Result<()> {
+    let sql = "update signing_keys set revoked = true, leaked_at = $2 where public = $1";
+    db.execute(sql, &[public, &leaked_at]).await.map(drop)
 }

@@ -1,6 +1,9 @@
 //! Tenants, and the head of each one's own chain.
 
-use authority::{Head, TenantId, Timestamp, tenant::agents::AgentPolicy};
+use authority::{
+    Head, TenantId, Timestamp,
+    tenant::{agents::AgentPolicy, roster::Roster},
+};
 use postgres_from_row::FromRow;
 use tokio_postgres::types::Json;
 
@@ -63,8 +66,13 @@ pub async fn lock_head(tx: &Tx, tenant: TenantId) -> Result<Head> {
     tx.value("select head from tenants where id = $1 for no key update", &[&tenant]).await?.or_not_found("tenant")
 }
 
-pub async fn set_head(tx: &Tx, tenant: TenantId, head: Head) -> Result<()> {
-    tx.execute("update tenants set head = $2 where id = $1", &[&tenant, &head]).await.map(drop)
+/// `None` if no event has been written since there are rosters.
+pub async fn roster(db: &Db, tenant: TenantId) -> Result<Option<Roster>> {
+    db.value("select roster from tenants where id = $1", &[&tenant]).await?.or_not_found("tenant")
+}
+
+pub async fn advance(tx: &Tx, tenant: TenantId, head: Head, roster: &Roster) -> Result<()> {
+    tx.execute("update tenants set head = $2, roster = $3 where id = $1", &[&tenant, &head, roster]).await.map(drop)
 }
 
 pub async fn memory_version(db: &Db, tenant: TenantId) -> Result<i64> {

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    Code, Result,
+    Result,
     store::incident::{
         incidents,
         incidents::{Filter, Listed},
@@ -30,8 +30,6 @@ use crate::{
 };
 
 pub const MAX_ARGUMENTS: usize = 64 * KIB;
-const DEFAULT_LIMIT: usize = 50;
-pub const MAX_LIMIT: usize = 200;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Incidents {
@@ -61,15 +59,12 @@ impl From<Listed> for Incident {
     }
 }
 
-/// A larger limit than is served is no error: `next` leads to the rest.
 pub async fn list(
     State(workflow): State<Arc<Workflow>>,
     Reader { view, .. }: Reader,
     query: Fields,
 ) -> Result<Json<Incidents>> {
-    let (limit, db) =
-        (query.optional("limit")?.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT), workflow.database.connect().await?);
-    Code::Invalid.unless(limit > 0, format!("limit must be 1 to {MAX_LIMIT}."))?;
+    let (limit, db) = (super::paging::limit(&query)?, workflow.database.connect().await?);
     let (service, services, after) = (query.get("service"), &view.reach.services, query.optional("cursor")?);
     if let Some(last) = after {
         view.incident(&db, last).await?;

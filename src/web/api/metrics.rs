@@ -11,7 +11,9 @@ use prometheus_client::{
 
 use crate::{
     Result,
-    store::{incident::incidents, jobs, jobs::Lane},
+    db::Db,
+    receipts::witnessing::Status,
+    store::{incident::incidents, jobs, jobs::Lane, tenant::tenants},
     web::guards::Scraper,
     workflow::Workflow,
 };
@@ -48,5 +50,22 @@ async fn add_gauges(workflow: &Workflow, registry: &mut Registry) -> Result<()> 
     registry.register("open_incidents", "Incidents that are not finished", open);
     registry.register("jobs_due", "Jobs that wait for a worker", due);
     registry.register("jobs_failing", "Jobs that have failed and are not done yet", failing);
+    add_witnesses(workflow, &db, registry).await
+}
+
+async fn add_witnesses(workflow: &Workflow, db: &Db, registry: &mut Registry) -> Result<()> {
+    let [up, behind, forked] = [(); 3].map(|()| Family::<[(&str, String); 1], Gauge>::default());
+    for tenant in tenants::all(db).await?.iter().filter(|it| workflow.settings.witnesses_of(&it.name).next().is_some())
+    {
+        for witness in Status::of(&workflow.settings, db, tenant.id).await?.witnesses {
+            let labels = [("witness", witness.name)];
+            up.get_or_create(&labels).set(witness.standing.trouble.is_none().into());
+            behind.get_or_create(&labels).set(witness.behind.cast_signed());
+            forked.get_or_create(&labels).set(witness.standing.sees_a_fork.into());
+        }
+    }
+    registry.register("witness_up", "Whether the witness cosigned when it was last asked", up);
+    registry.register("witness_receipts_behind", "Receipts that the witness has not cosigned", behind);
+    registry.register("witness_sees_fork", "Whether the witness has seen receipts that the log lacks", forked);
     Ok(())
 }

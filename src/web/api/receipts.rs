@@ -3,32 +3,39 @@
 use std::sync::Arc;
 
 use authority::{IncidentId, TenantId};
-use axum::{
-    Json,
-    extract::State,
-    http::{StatusCode, header},
-    response::{IntoResponse, Response},
-};
-use serde_json::json;
+use axum::{extract::State, response::Response};
 
 use crate::{
     Code, Result,
     db::Db,
+    model::error::OrNotFound,
     receipts,
     receipts::{Edition, Notary, keys},
     store,
-    store::{incident::incidents, receipts::Receipt},
+    store::{incident::incidents, jobs, receipts::Receipt},
     web::{
         Fields, Path,
         guards::{Reader, ReceiptReader},
+        respond,
     },
 };
 
-/// An agent gets the redacted bundle: the full one holds text that no reviewer has certified.
-fn edition(reader: &Reader, query: &Fields) -> Result<Edition> {
-    Ok(if reader.is_agent || query.optional("redacted")? == Some(true) { Edition::Redacted } else { Edition::Full })
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    pub edition: Edition,
+    /// Proofs come and go with the witnesses, so only a bundle without them is the same bytes each time.
+    pub has_proofs: bool,
 }
 
+impl Wanted {
+    fn of(query: &Fields, may_read_text: bool) -> Result<Self> {
+        let is_full = may_read_text && query.optional("redacted")? != Some(true);
+        let edition = if is_full { Edition::Full } else { Edition::Redacted };
+        Ok(Self { edition, has_proofs: query.optional("proofs")? == Some(true) })
+    }
+}
+
+/// An agent gets the redacted bundle: the full one holds text that no reviewer has certified.
 pub async fn of_incident(
     State(notary): State<Arc<Notary>>,
     ReceiptReader(reader): ReceiptReader,
@@ -37,24 +44,23 @@ pub async fn of_incident(
 ) -> Result<Response> {
     let db = notary.database.connect().await?;
     reader.view.incident(&db, id).await?;
-    latest(&db, reader.view.tenant, id, edition(&reader, &query)?).await
+    latest(&db, reader.view.tenant, id, Wanted::of(&query, !reader.is_agent)?).await
 }
 
 /// The incident's newest receipt. While a newer one is owed, it says so and gives none.
-pub async fn latest(db: &Db, tenant: TenantId, id: IncidentId, edition: Edition) -> Result<Response> {
-    let incident = incidents::get(db, tenant, id).await?.incident;
+pub async fn latest(db: &Db, tenant: TenantId, id: IncidentId, wanted: Wanted) -> Result<Response> {
+    // In this order, a job that ends in between has left its receipt.
+    let owed = jobs::events_to_sign(db, tenant, id).await?;
     let receipt = store::receipts::latest_of(db, tenant, id).await?;
-    if incident.state.is_final()
-        && receipt.as_ref().is_none_or(|receipt| receipt.events.cast_unsigned() < incident.head.seq)
-    {
-        let body = json!({"status": "signing", "message": "The receipt is being signed. Ask again in a moment."});
-        return Ok((StatusCode::ACCEPTED, [(header::RETRY_AFTER, "1")], Json(body)).into_response());
+    if owed > receipt.as_ref().map(|receipt| receipt.events) {
+        return Ok(respond::not_yet("signing", "The receipt is being signed. Ask again in a moment."));
     }
-    let early = || {
-        Code::NoReceipt
-            .because(format!("The incident is {}. A receipt is issued once it is reviewed or closed.", incident.state))
+    let Some(receipt) = receipt else {
+        let state = incidents::get(db, tenant, id).await?.incident.state;
+        let when = "A receipt is issued once an action has been sent or attested, or the incident has ended.";
+        return Err(Code::NoReceipt.because(format!("The incident is {state}. {when}")));
     };
-    download(db, &receipt.ok_or_else(early)?, edition).await
+    download(db, &receipt, wanted).await
 }
 
 pub async fn by_number(
@@ -64,25 +70,32 @@ pub async fn by_number(
     query: Fields,
 ) -> Result<Response> {
     let db = notary.database.connect().await?;
-    let receipt = store::receipts::get(&db, reader.view.tenant, number).await?;
-    reader.view.incident(&db, receipt.incident).await?;
-    download(&db, &receipt, edition(&reader, &query)?).await
+    let receipt = visible(&db, &reader, number).await?;
+    // The text of a tenant's receipt has people's addresses.
+    let may_read_text = if receipt.incident.is_some() { !reader.is_agent } else { reader.oversees };
+    download(&db, &receipt, Wanted::of(&query, may_read_text)?).await
 }
 
-async fn download(db: &Db, receipt: &Receipt, edition: Edition) -> Result<Response> {
+/// An agent sees those of the incidents that it sees, and none of the tenant's own.
+pub(super) async fn visible(db: &Db, reader: &Reader, number: i32) -> Result<Receipt> {
+    let receipt = store::receipts::get(db, reader.view.tenant, number).await?;
+    match receipt.incident {
+        Some(incident) => reader.view.incident(db, incident).await.map(|_| receipt),
+        None => Some(receipt).filter(|_| !reader.is_agent).or_not_found("receipt"),
+    }
+}
+
+async fn download(db: &Db, receipt: &Receipt, Wanted { edition, has_proofs }: Wanted) -> Result<Response> {
+    let bundle = match has_proofs {
+        true => receipts::proven_bundle(db, receipt, edition).await?,
+        false => receipts::bundle(db, receipt, edition).await?,
+    };
     let ending = if edition == Edition::Redacted { "-redacted.zip" } else { ".zip" };
-    let disposition = format!(
-        "attachment; filename=\"{}\"",
-        receipts::file_name(receipt.number, receipt.incident).replace(".zip", ending)
-    );
-    let headers = [(header::CONTENT_TYPE, "application/zip"), (header::CONTENT_DISPOSITION, &disposition)];
-    Ok((headers, receipts::zip(db, receipt, edition).await?).into_response())
+    let name = receipts::file_name(receipt.number, receipt.incident).replace(".zip", ending);
+    Ok(respond::download(&name, "application/zip", bundle.to_zip()))
 }
 
 pub async fn trust_file(State(notary): State<Arc<Notary>>, ReceiptReader(reader): ReceiptReader) -> Result<Response> {
-    let headers = [
-        (header::CONTENT_TYPE, "application/json"),
-        (header::CONTENT_DISPOSITION, "attachment; filename=\"trust.json\""),
-    ];
-    Ok((headers, keys::trust(&notary, Some(reader.view.tenant)).await?.to_json()).into_response())
+    let trust = keys::trust(&notary, Some(reader.view.tenant)).await?;
+    Ok(respond::download("trust.json", "application/json", trust.to_json().into()))
 }

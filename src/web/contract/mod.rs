@@ -8,7 +8,7 @@ use schemars::{SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 
 pub use self::openapi::openapi;
-use super::api::incidents::Incidents;
+use super::api::{audit, incidents::Incidents};
 use crate::{
     model::{error::Problem, notice::Notice, runner},
     tools::{Answer, Capabilities, Definition, registry},
@@ -47,6 +47,8 @@ fn definitions(path: &'static str) -> Map<String, Value> {
     named.insert("ToolRefusal".into(), <Answer<Problem> as schemars::JsonSchema>::json_schema(&mut generator).into());
     generator.subschema_for::<Problem>();
     generator.subschema_for::<Incidents>();
+    generator.subschema_for::<audit::Receipts>();
+    generator.subschema_for::<audit::Actions>();
     generator.subschema_for::<Capabilities>();
     generator.subschema_for::<Event>();
     generator.subschema_for::<Command>();

@@ -7,17 +7,13 @@ use crate::{
     integrations::{alerts, alerts::AlertSource},
     model::runner,
     tools::list,
-    web::api::{incidents::MAX_LIMIT, intake},
+    web::api::{audit, intake, paging::MAX_LIMIT},
 };
 
 const SCHEMAS: &str = "/components/schemas";
 
 pub fn openapi() -> Value {
-    let (id, redacted) = (parameter("path", "id", "string"), parameter("query", "redacted", "boolean"));
-    let (object, zip) =
-        (json!({"type": "object"}), json!({"description": "The bundle.", "content": {"application/zip": {}}}));
-    let mut limit = parameter("query", "limit", "integer");
-    (limit["schema"]["minimum"], limit["description"]) = (json!(1), json!(format!("At most {MAX_LIMIT} are given.")));
+    let (id, object) = (parameter("path", "id", "string"), json!({"type": "object"}));
     let group = json!({"type": "object", "required": ["alerts"], "properties": {"alerts": {"type": "array"}}});
     let event =
         json!({"type": "object", "required": ["routing_key"], "properties": {"routing_key": {"type": "string"}}});
@@ -40,23 +36,11 @@ pub fn openapi() -> Value {
             .with("security", json!([]))
             .answers(202, &object),
         Operation::get("/api/v1/incidents", "get_incidents", "Incidents, newest first.")
-            .with(
-                "parameters",
-                json!([parameter("query", "service", "string"), limit, parameter("query", "cursor", "string")]),
-            )
+            .with("parameters", queries(&["service", "limit", "cursor"]))
             .answers(200, &named("Incidents")),
         Operation::get("/api/v1/incidents/{id}/capabilities", "get_capabilities", "The tools on offer to the caller.")
             .with("parameters", json!([id]))
             .answers(200, &named("Capabilities")),
-        Operation::get("/api/v1/incidents/{id}/receipt.zip", "get_latest_receipt", "An incident's newest receipt.")
-            .with("parameters", json!([id, redacted]))
-            .responds(200, zip.clone())
-            .responds(202, json!({"description": "It is being signed. Ask again in a moment."})),
-        Operation::get("/api/v1/receipts/{number}/receipt.zip", "get_receipt", "A receipt, by its number.")
-            .with("parameters", json!([parameter("path", "number", "integer"), redacted]))
-            .responds(200, zip),
-        Operation::get("/api/v1/trust.json", "get_trust", "The server's own word on its keys and passkeys.")
-            .answers(200, &object),
         Operation::post(runner::POLL_PATH, "poll_for_work", "A runner asks for work.", &named("RunnerPoll"))
             .answers(200, &named("RunnerPolled")),
         Operation::post(
@@ -73,6 +57,7 @@ pub fn openapi() -> Value {
             .with("security", json!([]))
             .answers(200, &object),
     ]);
+    operations.extend(the_record());
     operations.extend(every_tool().map(|tool| {
         let (arguments, result) = (named(&format!("{}.arguments", tool.name)), named(&format!("{}.result", tool.name)));
         let call = |path: &str| {
@@ -95,6 +80,47 @@ pub fn openapi() -> Value {
         "paths": paths,
         "components": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}, "schemas": definitions(SCHEMAS)},
     })
+}
+
+fn the_record() -> Vec<Operation> {
+    let (id, number) = (parameter("path", "id", "string"), parameter("path", "number", "integer"));
+    let [redacted, proofs] = ["redacted", "proofs"].map(|name| parameter("query", name, "boolean"));
+    let [old, size] = ["old", "size"].map(|name| parameter("query", name, "integer"));
+    let later = json!({"description": "It is on its way. Ask again in a moment."});
+    let unpaged = &audit::FILTERS[..audit::FILTERS.len() - 2];
+    vec![
+        Operation::get("/api/v1/incidents/{id}/receipt.zip", "get_latest_receipt", "An incident's newest receipt.")
+            .with("parameters", json!([id, redacted, proofs]))
+            .gives("application/zip")
+            .responds(202, later.clone()),
+        Operation::get("/api/v1/receipts/{number}/receipt.zip", "get_receipt", "A receipt, by its number.")
+            .with("parameters", json!([number, redacted, proofs]))
+            .gives("application/zip"),
+        Operation::get("/api/v1/receipts/{number}/receipt.tlog-proof", "get_proof", "A receipt's c2sp.org/tlog-proof.")
+            .with("parameters", json!([number]))
+            .gives("text/plain")
+            .responds(202, later),
+        Operation::get("/api/v1/receipts", "get_receipts", "Receipts, newest first.")
+            .with("parameters", queries(audit::FILTERS))
+            .answers(200, &named("Receipts")),
+        Operation::get("/api/v1/receipts.zip", "export_receipts", "The files of audit export, as one ZIP.")
+            .with("parameters", queries(&[unpaged, &["redacted"]].concat()))
+            .gives("application/zip"),
+        Operation::get("/api/v1/actions", "get_actions", "Everything that was run or attested, newest first.")
+            .with("parameters", queries(audit::FILTERS))
+            .answers(200, &named("Actions")),
+        Operation::get("/api/v1/actions.csv", "export_actions", "The same for a spreadsheet, oldest first.")
+            .with("parameters", queries(unpaged))
+            .gives("text/csv"),
+        Operation::get("/api/v1/log/checkpoint", "get_checkpoint", "The log's latest checkpoint, or that of a size.")
+            .with("parameters", json!([size]))
+            .gives("text/plain"),
+        Operation::get("/api/v1/log/consistency", "get_consistency", "Proof that the log began with one of size old.")
+            .with("parameters", json!([old, size]))
+            .gives("text/plain"),
+        Operation::get("/api/v1/trust.json", "get_trust", "The server's own word on its keys and passkeys.")
+            .answers(200, &json!({"type": "object"})),
+    ]
 }
 
 struct Operation {
@@ -124,6 +150,10 @@ impl Operation {
         self.responds(status, json!({"description": "Done.", "content": content(schema)}))
     }
 
+    fn gives(self, kind: &str) -> Self {
+        self.responds(200, json!({"description": "The file.", "content": {kind: {}}}))
+    }
+
     fn responds(mut self, status: u16, response: Value) -> Self {
         self.body["responses"][status.to_string()] = response;
         self
@@ -136,6 +166,20 @@ fn named(schema: &str) -> Value {
 
 fn content(schema: &Value) -> Value {
     json!({"application/json": {"schema": schema}})
+}
+
+/// The parameters of a list.
+fn queries(names: &[&str]) -> Value {
+    let query = |name: &&str| match *name {
+        "limit" => {
+            let mut limit = parameter("query", name, "integer");
+            limit["schema"]["minimum"] = json!(1);
+            limit["description"] = json!(format!("At most {MAX_LIMIT} are given."));
+            limit
+        }
+        _ => parameter("query", name, "string"),
+    };
+    names.iter().map(query).collect()
 }
 
 fn parameter(place: &str, name: &str, kind: &str) -> Value {

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use authority::{Channel, Digest, tenant::TokenScope};
+use authority::{Channel, Digest, Role, tenant::TokenScope};
 use axum::{
     extract::{ConnectInfo, FromRequestParts},
     http::{
@@ -76,6 +76,22 @@ pub struct Reader {
     /// What they see is what this agent sees. For a person, it is the one in their browser.
     pub view: Principal,
     pub is_agent: bool,
+    /// An auditor or an administrator, who may read the text of changes to people.
+    pub oversees: bool,
+}
+
+/// A person or an auditor's program. An agent is given only what its tools give it.
+pub struct Overseer(pub Reader);
+
+impl FromRequestParts<App> for Overseer {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        match Reader::from_request_parts(parts, app).await? {
+            Reader { is_agent: true, .. } => Err(Code::Forbidden.because("This takes a token with the scope auditor.")),
+            reader => Ok(Self(reader)),
+        }
+    }
 }
 
 /// A reader who may have receipts. Even a redacted one shows the board's shape, so a token that only communicates may not.
@@ -99,14 +115,16 @@ impl FromRequestParts<App> for Reader {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         let Some(hash) = presented(parts) else {
-            return Ok(Self { view: Visitor::from_request_parts(parts, app).await?.agent(), is_agent: false });
+            let visitor = Visitor::from_request_parts(parts, app).await?;
+            let oversees = visitor.person.holds(Role::Auditor) || visitor.person.holds(Role::Administrator);
+            return Ok(Self { view: visitor.agent(), is_agent: false, oversees });
         };
         let token = counted_token(app, parts, hash, &[TokenScope::AGENTS, &[TokenScope::Auditor]].concat()).await?;
         let (mut view, is_agent) = (Principal::agent(&token, Channel::Http), token.reach.scope.is_agents());
         if !is_agent {
             view.reach = TokenScope::Agent.into();
         }
-        Ok(Self { view, is_agent })
+        Ok(Self { view, is_agent, oversees: !is_agent })
     }
 }
 

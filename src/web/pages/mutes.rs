@@ -56,13 +56,12 @@ pub async fn set(State(workflow): State<Arc<Workflow>>, operator: Operator, form
         hours <= LONGEST_HOURS,
         "A mute lasts at most 30 days. For longer, add an ignore rule to the settings.",
     )?;
+    let scope = serde_json::to_string(&form.scope(&workflow.redactor, Breadth::Exact)?)?;
     let mut submission = Submission::then("/mutes");
     let change = Change::AlertsMuted {
         service: workflow.redact(form.required_text("service", MAX_NAME)?).into(),
         alert: submission.texts.seal(workflow.redact(form.text("alert", MAX_NAME)?)),
-        scope: submission
-            .texts
-            .seal(Redacted::exact(serde_json::to_string(&form.scope(&workflow.redactor, Breadth::Exact)?)?)),
+        scope: Some(submission.texts.seal(Redacted::exact(scope))),
         reason: submission.texts.seal(workflow.redact(form.required_text("reason", MAX_REASON)?)),
         until: workflow.clock.now() + Duration::from_secs(3_600) * hours,
     };

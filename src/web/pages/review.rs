@@ -22,6 +22,7 @@ use crate::{
         memories,
         memories::{Filter, MemoryRecord},
     },
+    web::api::receipts::Wanted,
     web::{
         Answer, Fields, Path, api,
         extract::Seen,
@@ -196,5 +197,5 @@ pub async fn receipt(
 ) -> Result<Response> {
     let (db, tenant) = (workflow.database.connect().await?, reviewer.who.tenant);
     let incident = memories::get(&db, tenant, id).await?.incident.or_not_found("receipt")?;
-    api::receipts::latest(&db, tenant, incident, Edition::Full).await
+    api::receipts::latest(&db, tenant, incident, Wanted { edition: Edition::Full, has_proofs: true }).await
 }

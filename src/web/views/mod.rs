@@ -97,6 +97,11 @@ impl Page {
         self.holds(Role::Administrator)
     }
 
+    /// Whether they may read the text of changes to people.
+    pub fn oversees(&self) -> bool {
+        self.is_administrator() || self.holds(Role::Auditor)
+    }
+
     pub fn is_for(&self, person: &Person) -> bool {
         self.person.as_ref().is_some_and(|visitor| visitor.id == person.id)
     }
@@ -147,6 +152,11 @@ impl Page {
             format!("{} ago", text::span(self.now.since(time)))
         };
         Safe(format!(r#"<time datetime="{time}" title="{time}">{relative}</time>"#))
+    }
+
+    /// For the record, where the day matters more than how long ago it was.
+    pub fn date(&self, time: impl Borrow<Timestamp>) -> String {
+        time.borrow().utc().strftime("%-d %b %Y, %H:%M UTC").to_string()
     }
 
     pub fn csrf_field(&self) -> Safe<String> {

@@ -48,7 +48,7 @@ pub struct ActView {
 
 impl Signing {
     pub async fn of(workflow: &Workflow, db: &Db, pending: &Pending) -> Result<Self> {
-        let Pending { statement, who, submission } = pending;
+        let Pending { statement, who, submission, .. } = pending;
         let reader = Reader::load(db, who, &submission.texts).await?;
         let mut signing = Self::default();
         for step in &submission.steps {

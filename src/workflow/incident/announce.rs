@@ -219,7 +219,8 @@ pub(super) fn notice(workflow: &Workflow, record: &IncidentRecord, occasion: Occ
         | Occasion::TokenRefused
         | Occasion::SignOnWaived
         | Occasion::HistoryLost
-        | Occasion::ArchiveDamaged => Default::default(),
+        | Occasion::LogForked
+| Occasion::ArchiveDamaged => Default::default(),
         Occasion::Settled => ("Settled".into(), "It has recovered or been closed.".to_owned()),
     };
     let link = match (occasion, incident.memories.last()) {

@@ -1,6 +1,10 @@
 //! What an accepted event changes outside the ledger: other rows, and jobs.
 
-use authority::{Attempt, Command, Event, Incident, IncidentId, Kind, Owner, Sealed, State, Timestamp, Verdict};
+use std::time::Duration;
+
+use authority::{
+    Attempt, Command, Event, Incident, IncidentId, Kind, Owner, Sealed, State, Timestamp, Verdict, receipt,
+};
 
 use super::{FLAPPING_AT, LockedIncident, announce, cooldown, dispatching, groups, groups::Arrival, progress, turns};
 use crate::{
@@ -15,6 +19,7 @@ use crate::{
         },
         investigation::{change_events, drafts},
         jobs,
+        receipts::actions,
         tenant::pushes,
     },
     workflow::{
@@ -151,9 +156,7 @@ pub async fn follow(
     if let Some(attempt) = progress::followed(after).filter(|_| progress::followed(before).is_none()) {
         locked.enqueue(&jobs::FollowFix { incident, attempt: attempt.digest }, locked.now).await?;
     }
-    if after.state.is_final() {
-        locked.enqueue(&jobs::Sign { incident, events: after.head.seq }, locked.now).await?;
-    }
+    put_on_record(locked, event, command).await?;
     if begins_a_pattern(locked, command).await? {
         announce(locked, Occasion::Flapping).await?;
     }
@@ -161,6 +164,25 @@ pub async fn follow(
         announce(locked, occasion).await?;
     }
     Ok(())
+}
+
+/// An action gets a receipt as soon as it is sent, ends or is judged, and so does all that happens once the incident has
+/// ended.
+async fn put_on_record(locked: &LockedIncident<'_>, event: &Event, command: &Command) -> Result<()> {
+    /// Most requests end within this time, and one receipt then covers both their start and their end.
+    const TIME_TO_END: Duration = Duration::from_secs(2);
+    let after = locked.incident();
+    let is_action = receipt::is_action(event, command);
+    if is_action {
+        let at = if let Command::AttestFix(made) = command { made.acted_at } else { event.at };
+        actions::add(locked.tx, after.tenant, after.id, event.seq, at).await?;
+    }
+    let is_result = command.ending().is_some() || command.observation().is_some() || command.kind() == Kind::Attest;
+    if !(is_action || is_result || after.state.is_final()) {
+        return Ok(());
+    }
+    let due_at = if command.kind() == Kind::StartDispatch { locked.now + TIME_TO_END } else { locked.now };
+    locked.enqueue(&jobs::Sign { incident: after.id, events: after.head.seq }, due_at).await
 }
 
 fn said_to_agents(command: &Command) -> Option<(About, &Sealed)> {

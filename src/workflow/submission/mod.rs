@@ -8,7 +8,7 @@ mod signing;
 
 use authority::{
     Channel, Command, Epoch, Event, IncidentId, Kind,
-    ledger::statement::Act,
+    ledger::statement::{Act, Place},
     tenant::{Change, approval::Pairing},
 };
 use serde::{Deserialize, Serialize};
@@ -26,12 +26,12 @@ use crate::{
     memory::import::Import,
     store::{
         incident::{activity, activity::Activity, incidents},
-        tenant::policies,
+        tenant::{policies, tenants},
     },
     workflow::Workflow,
 };
 
-/// Each event embeds the whole statement, so a batch's cost grows with its square.
+/// A batch holds the locks of all its incidents until it commits.
 pub const MAX_BATCH: usize = 200;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -108,7 +108,7 @@ impl Submission {
     pub async fn carry_out(mut self, workflow: &Workflow, who: &Principal) -> Result<Done> {
         debug_assert_ne!(who.channel, Channel::Browser, "a browser goes through submit");
         let tx = self.begin(workflow, who).await?;
-        let carried = self.apply(workflow, &tx, who, &Backing::Channel).await?;
+        let carried = self.apply(workflow, &tx, who, &Backing::Channel, &[]).await?;
         tx.commit().await?;
         Ok(self.done(carried))
     }
@@ -130,7 +130,7 @@ impl Submission {
     async fn try_unsigned(&mut self, workflow: &Workflow, who: &Principal) -> Result<Submitted> {
         Code::TooLarge.unless(self.steps.len() <= MAX_BATCH, format!("Choose at most {MAX_BATCH} at a time."))?;
         let tx = self.begin(workflow, who).await?;
-        let carried = self.apply(workflow, &tx, who, &Backing::Channel).await?;
+        let carried = self.apply(workflow, &tx, who, &Backing::Channel, &[]).await?;
         // Even where clicks are accepted, only a passkey vouches for another.
         let adds_passkey = self.steps.iter().any(|step| matches!(step, Step::Tenant(Change::PasskeyAdded { .. })));
         let takes_no_clicks = workflow.settings.require_passkey || who.device.is_some();
@@ -153,7 +153,15 @@ impl Submission {
         }
     }
 
-    async fn apply(&mut self, workflow: &Workflow, tx: &Tx, who: &Principal, backing: &Backing) -> Result<Carried> {
+    /// `places` has one for each step if the signature is on a batch.
+    async fn apply(
+        &mut self,
+        workflow: &Workflow,
+        tx: &Tx,
+        who: &Principal,
+        backing: &Backing,
+        places: &[Place],
+    ) -> Result<Carried> {
         // Every incident is locked at once and before the tenant, so that batches cannot deadlock.
         let survivor =
             |command: &Command| if let Command::Close { merged_into, .. } = command { *merged_into } else { None };
@@ -169,7 +177,12 @@ impl Submission {
         let is_from_the_desk = matches!(backing, Backing::Passkey(signature) if !signature.statement.paired);
         // Where the team has stopped trusting a touch at the desk, that must not set off a grant either.
         let may_be_swapped = is_from_the_desk && team_policy().await?.paired_device.is_some();
-        for step in &mut self.steps {
+        for (position, step) in self.steps.iter_mut().enumerate() {
+            let backing = &backing.at(places.get(position));
+            if matches!(step, Step::Tenant(_) | Step::Import(_)) {
+                // The policy is read under this lock, so that it is the one which a replay will find.
+                tenants::lock_head(tx, who.tenant).await?;
+            }
             match step {
                 Step::Incident { id, epoch, command } => {
                     let mut locked = LockedIncident::lock(workflow, tx, who.tenant, *id).await?;

@@ -7,7 +7,7 @@ use authority::{
     ledger::{
         passkey,
         passkey::{Assertion, BadAssertion},
-        statement::{Signature, Statement},
+        statement::{Place, Signature, Statement},
     },
     tenant::Change,
 };
@@ -49,6 +49,9 @@ pub struct Sent {
 #[derive(Serialize, Deserialize)]
 pub struct Pending {
     pub statement: Statement,
+    /// Of each step, if the statement is on a batch.
+    #[serde(default)]
+    places: Vec<Place>,
     pub who: Principal,
     #[serde(rename = "orders")]
     pub submission: Submission,
@@ -82,12 +85,14 @@ impl Submission {
 
         let now = workflow.clock.now();
         let expires_at = now + if is_sent { TIME_TO_FIND_THE_PHONE } else { TIME_TO_SIGN };
-        let statement = Statement { tenant: who.tenant, person, nonce: random::secret(), expires_at, acts, paired };
+        let (tenant, nonce) = (who.tenant, random::secret());
+        let mut statement = Statement { tenant, person, nonce, expires_at, acts, batch: None, paired };
+        let places = statement.condense();
         // An agent at the desk could send one after another, so a phone that has one waiting is not buzzed again.
         if is_sent && statements::sent(&tx, who.tenant, person, now).await?.is_empty() {
             pushing::to_signer(workflow, &tx, (who.tenant, person), &statement.nonce, expires_at).await?;
         }
-        let pending = Pending { statement: statement.clone(), who: who.clone(), submission: self.clone() };
+        let pending = Pending { statement: statement.clone(), places, who: who.clone(), submission: self.clone() };
         // A proposal that was drafted just now is not the one on the device's page, so it gets a page of its own first.
         let is_unseen = who.device.is_some() && self.incidents().any(|(_, command)| command.kind() == Kind::Propose);
         statements::add(&tx, &statement, is_sent || is_unseen, &pending).await?;
@@ -143,7 +148,7 @@ pub async fn sign(workflow: &Workflow, answered: Answered<'_>) -> Result<Done> {
     let pending: Option<Pending> = statements::take(&db, person.tenant, person.id, nonce).await?;
     let passkey = passkeys::by_credential(&db, &credential).await?;
     drop(db);
-    let Pending { statement, who, mut submission } = pending.ok_or(Refusal::Assertion(BadAssertion::Spent))?;
+    let Pending { statement, places, who, mut submission } = pending.ok_or(Refusal::Assertion(BadAssertion::Spent))?;
 
     let signed = async {
         Code::Forbidden.unless(person.holds(who.role), format!("You no longer have the role {}.", who.role))?;
@@ -155,12 +160,12 @@ pub async fn sign(workflow: &Workflow, answered: Answered<'_>) -> Result<Done> {
             return Err(Refusal::Assertion(BadAssertion::OtherDevice).into());
         }
         let (rp_id, origin) = (passkey::rp_id(&workflow.origin).into(), workflow.origin.clone());
-        let signature = Signature { statement, key: passkey.key.clone(), rp_id, origin, assertion };
+        let signature = Signature { statement, place: None, key: passkey.key.clone(), rp_id, origin, assertion };
 
         let tx = submission.begin(workflow, &who).await?;
         // Afterwards too, so that nobody can sign a policy that shuts their own passkey out.
         submission.refuse_lax(&tx, &passkey).await?;
-        let carried = submission.apply(workflow, &tx, &who, &Backing::Passkey(Box::new(signature))).await?;
+        let carried = submission.apply(workflow, &tx, &who, &Backing::Passkey(Box::new(signature)), &places).await?;
         submission.refuse_lax(&tx, &passkey).await?;
         let (asked_on, done) = (Vec::from_iter(submission.incidents().map(|(id, _)| id)), submission.done(carried));
         let nonces = Vec::from_iter([nonce].into_iter().chain(submission.here_instead.as_deref()));

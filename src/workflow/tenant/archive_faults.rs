@@ -13,8 +13,8 @@ use crate::{
     },
     receipts::{Notary, archive, archive::Finding},
     store::{
-        jobs, receipts,
-        receipts::{Archived, Fault},
+        jobs,
+        receipts::archived::{self, Archived, Fault},
     },
     workflow::{Workflow, incident::tell_everyone},
 };
@@ -27,7 +27,7 @@ pub async fn look_for(workflow: &Workflow, notary: &Notary, copies: &[Archived])
     let now = workflow.clock.now();
     let mut damaged = BTreeMap::<_, Vec<_>>::new();
     for Finding { copy, right, fault } in findings {
-        if receipts::note_checked(&tx, copy, right, fault, now).await?
+        if archived::note_checked(&tx, copy, right, fault, now).await?
             && let Some(fault) = fault.filter(|_| fault != copy.fault)
         {
             damaged.entry(copy.tenant).or_default().push(format!("receipt {} is {fault}", copy.number));

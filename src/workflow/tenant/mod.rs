@@ -7,12 +7,15 @@ pub mod departures;
 pub mod lost_history;
 pub mod scoring;
 pub mod token_warnings;
+pub mod witnessed;
+
+use std::time::Duration;
 
 use authority::{
-    Bytes, Channel, Entry, Event, Head, PersonId, Role, Timestamp,
+    Bytes, Channel, Entry, Event, Head, PersonId, Role, Scope, TenantId, Timestamp,
     ledger::passkey::PublicKey,
     tenant,
-    tenant::{Change, Suspension, TokenScope},
+    tenant::{Change, Suspension, TokenScope, roster::Roster},
 };
 use serde::Serialize;
 
@@ -41,6 +44,9 @@ use crate::{
     },
     workflow::Workflow,
 };
+
+/// Changes that follow each other this closely share a receipt.
+const SIGNED_AFTER: Duration = Duration::from_secs(10);
 
 /// A secret that a change made. It is shown once, and only its hash is kept.
 #[derive(Clone, Debug, Serialize)]
@@ -80,8 +86,14 @@ pub async fn apply(
     let is_alone = memory.is_some() && people::is_one_person(tx, who.tenant).await?;
     let reviewed = memory.as_mut().map(|memory| tenant::Reviewed { memory, is_alone });
     let event = tenant::decide(who.tenant, &head, &request, reviewed)?;
+    let mut roster = roster(tx, who.tenant, &head).await?;
+    let fits = roster.admit(&event, change);
+    roster.follow(&event, change);
     ledger::append(tx, None, &event, &Entry::new(&event, change), &texts.used_in(&(&event.actor, change))).await?;
-    tenants::set_head(tx, who.tenant, Head::of(&event)).await?;
+    tenants::advance(tx, who.tenant, Head::of(&event), &roster).await?;
+    if !jobs::is_waiting::<jobs::SignTenant>(tx, who.tenant).await? {
+        jobs::enqueue(tx, who.tenant, &jobs::SignTenant {}, request.at + SIGNED_AFTER).await?;
+    }
     tx.touch(Topic::Tenant(who.tenant));
 
     if let (Change::Review(ruling), Some(memory)) = (change, &memory) {
@@ -95,6 +107,8 @@ pub async fn apply(
         _ => None,
     };
     let issued = Effects { workflow, tx, who, texts, event: &event }.of(change).await?;
+    // This refuses last, because the stored rows can say more exactly what is wrong.
+    fits?;
     if let Some(person) = losing {
         if person.holds(Role::Administrator) && who.channel == Channel::Browser && workflow.settings.require_passkey {
             departures::keep_an_administrator(tx, who.tenant).await?;
@@ -102,6 +116,21 @@ pub async fn apply(
         Box::pin(departures::follow(workflow, tx, who.tenant, person.id)).await?;
     }
     Ok((event, issued))
+}
+
+async fn roster(tx: &Tx, tenant: TenantId, head: &Head) -> Result<Roster> {
+    const AT_ONCE: i32 = 100;
+    if let Some(stored) = tenants::roster(tx, tenant).await? {
+        return Ok(stored);
+    }
+    let mut roster = Roster::default();
+    for first in (1..=head.seq.cast_signed()).step_by(AT_ONCE as usize) {
+        for stored in ledger::between(tx, tenant, None, first, first + AT_ONCE - 1).await? {
+            let (event, change) = stored.parse()?;
+            roster.follow(&event, &change);
+        }
+    }
+    Ok(roster)
 }
 
 struct Effects<'a> {
@@ -225,16 +254,17 @@ impl Effects<'_> {
                 let mute = Mute {
                     service: service.clone(),
                     alert: texts.open(alert).into(),
-                    scope: serde_json::from_str(texts.open(scope))?,
+                    scope: scope.map_or(Ok(Scope::EVERYWHERE), |scope| serde_json::from_str(texts.open(&scope)))?,
                     reason: texts.open(reason).into(),
                     until: *until,
                 };
                 mutes::set(tx, tenant, &mute).await?;
             }
-            // Their content is too large for the chain, so the caller stores it.
+            // The caller stores what follows from these. Most have content that is too large for the chain.
             Change::CatalogApplied { .. }
             | Change::DefinitionsApplied { .. }
             | Change::DocumentImported { .. }
+            | Change::LogRestarted { .. }
             | Change::Review(_) => {}
         }
         Ok(None)

@@ -15,6 +15,6 @@ export function chooseFiles(paths) {
   const bundles = paths.filter((path) => path.endsWith(".zip") && !isHidden(path)).sort(byUtf8);
   const hasCheckpoint = paths.includes(CLOSING_CHECKPOINT);
   // Otherwise the wrong folder, or an unpacked bundle that has lost its signature, would pass for want of findings.
-  ensure(bundles.length > 0 || hasCheckpoint, "E_USAGE", "the folder has no receipt.jws, no ZIP files and no checkpoint, so there is nothing to check");
+  ensure(bundles.length > 0, "E_USAGE", "the folder has no receipt.jws and no ZIP files, so there is nothing to check");
   return { bundles, hasCheckpoint };
 }

@@ -13,8 +13,7 @@ import { successorWarning, warningsOf } from "./warnings.mjs";
 
 /** @param {Summary} summary */
 function headlineOf({ findings, verified, numbers }) {
-  if (findings.length > 0) return `the audit failed, with ${counted(findings.length, "finding")}.`;
-  if (numbers === null) return "the folder holds no receipts, so nothing was checked.";
+  if (findings.length > 0 || numbers === null) return `the audit failed, with ${counted(findings.length, "finding")}.`;
   if (verified === 1) return `receipt ${numbers[0]} verifies, and the audit found nothing wrong.`;
   return `receipts ${numbers[0]} to ${numbers[1]} verify, and the audit found nothing wrong.`;
 }
@@ -43,7 +42,7 @@ function completenessOf({ summary: { findings, numbers, complete }, outcomes }) 
     complete.witnessed_at === null
       ? `The server has signed that its log ended with receipt ${complete.size}. Too few witnesses that you trust confirm that, so it is the server's word, and has no date.`
       : `Until ${moment(complete.witnessed_at)}, the witnesses that you trust had seen no receipt after number ${complete.size}.`;
-  if (findings.length > 0) return [`${end} The findings stand all the same.`, ...earlier];
+  if (findings.length > 0 || numbers === null) return [`${end} The findings stand all the same.`, ...earlier];
   return [complete.witnessed_at === null ? end : `It is complete. ${end}`, ...earlier];
 }
 

@@ -260,7 +260,7 @@ test("an audit", async (t) => {
   demo = await openDemo(t, folder, { dataDir: backup, port: demo.port });
 
   await t.test("reports a kept receipt that a restored server has lost", async () => {
-    assert.match((await findings(await demo.exported(), "--since", third)).join(), /^E_RECEIPT_MISSING/);
+    assert.match((await findings(await demo.exported(), "--since", third)).join(), /E_RECEIPT_MISSING: The folder ends at receipt \d+, before receipt \d+, which you kept/);
   });
 
   await t.test("reports a kept receipt that a restored server has rewritten", async () => {

@@ -5,6 +5,7 @@ import { awaitDevice } from "./device.js";
 import { post } from "./http.js";
 import * as passkeys from "./passkeys.js";
 import { refresh } from "./refresh.js";
+import { noteEffect } from "./taps.js";
 
 /** @import { Reply } from "./http.js" */
 
@@ -115,10 +116,13 @@ function showError(form, { message, retryable }) {
  * @param {Reply} reply
  */
 async function finish(form, { next, notice, issued }) {
+  noteEffect();
   if (issued) await showIssued(issued, notice);
   const message = issued ? null : notice;
   const { pathname, search } = new URL(next, location.href);
-  if (pathname !== location.pathname || search !== location.search) {
+  // The address can hold a search, a claim that is being revised or half a plan. Only the form that it is for ends that.
+  const keepsQuery = search === location.search || (search === "" && !("spendsQuery" in form.dataset));
+  if (pathname !== location.pathname || !keepsQuery) {
     if (message) sessionStorage.setItem("notice", message);
     location.assign(next);
     return;

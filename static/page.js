@@ -17,6 +17,12 @@ function countChosen() {
 }
 
 document.addEventListener("change", countChosen);
+// A browser can bring ticks back with the page.
+addEventListener("pageshow", countChosen);
+
+document.addEventListener("input", ({ target }) => target instanceof Element && target.closest("form")?.toggleAttribute("data-edited", true));
+document.addEventListener("reset", ({ target }) => target instanceof Element && target.removeAttribute("data-edited"));
+addEventListener("beforeunload", (event) => document.querySelector("[data-precious][data-edited]") && event.preventDefault());
 
 document.addEventListener("click", async ({ target }) => {
   if (!(target instanceof HTMLButtonElement)) return;

@@ -2,10 +2,11 @@
 // and half-typed text all survive. An element with `data-keep` belongs to a script, and is left alone.
 
 import { Idiomorph } from "./idiomorph.js";
+import { holdStill } from "./steady.js";
 import { showTimes } from "./times.js";
 
 /** The reader's own doing, which the server's copy knows nothing of. */
-const READERS = new Set(["open", "aria-busy"]);
+const READERS = new Set(["open", "aria-busy", "data-edited"]);
 /** These attributes give a field its default, which the browser shows only until the reader changes the field. */
 const DEFAULTS = new Set(["value", "checked", "selected"]);
 /** The server gives its own kept elements an id, so a script added any that has none. */
@@ -52,7 +53,7 @@ async function load() {
   const [main, freshMain] = [document, fresh].map((page) => page.querySelector("main"));
   if (!main || !freshMain) return;
   document.title = fresh.title;
-  update(main, freshMain);
+  if (!holdStill(freshMain)) update(main, freshMain);
   showTimes();
 }
 
@@ -105,7 +106,8 @@ function lendIds(parent) {
  */
 function prepare(node, fresh) {
   if (!(node instanceof Element && fresh instanceof Element)) return true;
-  if (node.hasAttribute("data-keep")) return false;
+  // A text that is being edited keeps the revision that it began from, so that it cannot overwrite a later one unseen.
+  if (node.matches("[data-keep], [data-precious][data-edited]")) return false;
   // Idiomorph would overwrite what the reader entered along with the default.
   for (const name of DEFAULTS) setAttribute(node, name, fresh.getAttribute(name));
   // Idiomorph would move elements aside to reuse the text after them, and a move loses what is selected in them.

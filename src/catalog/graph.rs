@@ -36,6 +36,11 @@ impl Catalog {
         related
     }
 
+    /// Whether the one is the other, or depends on it however indirectly.
+    pub fn reaches(&self, caller: &str, callee: &str) -> bool {
+        self.downstream(&[AlertKey::new(caller, "", crate::model::alert::Labels::default())]).contains(&callee)
+    }
+
     pub fn dependencies(&self, service: &str) -> &[String] {
         self.services.get(service).map_or(&[], |service| &service.dependencies)
     }

@@ -2,7 +2,9 @@
 //! proposed. `docs/catalogue.md` describes its files.
 
 mod action;
+mod difference;
 mod document;
+pub mod drafting;
 mod files;
 mod graph;
 mod links;
@@ -19,6 +21,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use action::{Action, Parameter};
 use authority::{Digest, incident::proposal::MANUAL_STEPS, ledger::canonical::Label};
+pub use difference::Difference;
 pub use files::{Problem, parse, read};
 pub use request::{Poll, Request};
 use serde::{Deserialize, Serialize};
@@ -63,6 +66,17 @@ impl Catalog {
     /// An unlisted service has no checks, owners or dependencies, and the default timing.
     pub fn service(&self, name: &str) -> Service {
         self.services.get(name).cloned().unwrap_or_default()
+    }
+
+    pub fn teams(&self) -> BTreeSet<String> {
+        self.services.values().flat_map(|service| &service.owners).cloned().collect()
+    }
+
+    /// A team's name is matched in any letter case, as it is for channels.
+    pub fn services_of(&self, team: &str) -> Vec<String> {
+        let owned =
+            self.services.iter().filter(|(_, service)| service.owners.iter().any(|it| it.eq_ignore_ascii_case(team)));
+        owned.map(|(name, _)| name.clone()).collect()
     }
 
     /// The services that an incident's actions may touch: those that alerted, and what they

@@ -89,6 +89,11 @@ impl Timing {
 }
 
 impl Service {
+    /// Every template of PromQL in it.
+    pub fn all_queries(&self) -> impl Iterator<Item = &String> {
+        let named = self.queries.values().map(|named| &named.query);
+        self.checks.values().map(|check| &check.query).chain(named).chain(&self.version.query)
+    }
     pub fn checks_for(&self, alert: &str) -> impl Iterator<Item = (&String, &Check)> {
         self.checks.iter().filter(move |(_, check)| check.alerts.iter().any(|name| name == alert || name == "*"))
     }

@@ -53,7 +53,7 @@ impl Bindings {
     }
 
     /// Stand-ins with which a template can be tried out.
-    pub(super) fn sample(value: &str) -> Self {
+    pub fn sample(value: &str) -> Self {
         let scope = ["cluster", "namespace", "env"].into_iter().map(|label| (label, value)).collect();
         let sample = || value.to_owned();
         Self { service: sample(), scope, target: sample(), incident: sample(), time: sample(), ..Self::default() }

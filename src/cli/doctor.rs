@@ -77,7 +77,7 @@ impl Doctor {
         let (catalog, tokens, troubled) = (
             app.workflow.catalog(&db, tenant).await?,
             tokens::all(&db, tenant).await?,
-            jobs::troubled(&db, tenant).await?,
+            jobs::troubled(&db, tenant, "", 0, 1).await?,
         );
         drop(db);
 

@@ -30,6 +30,7 @@ use authority::Unreadable;
 use clap::{
     CommandFactory, Parser, Subcommand,
     builder::{PossibleValuesParser, TypedValueParser},
+    error::ContextKind,
 };
 
 use self::options::Options;
@@ -131,7 +132,7 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => {
             verify::report_wrong_call(&error);
-            error.exit()
+            in_own_words(error).exit()
         }
     };
     // Piped into `head`, say, a command has simply been told that it has said enough.
@@ -152,6 +153,18 @@ pub fn main() -> ExitCode {
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+/// Rewords what the standard library says of a number that it cannot read.
+fn in_own_words(error: clap::Error) -> clap::Error {
+    let fault = std::error::Error::source(&error).and_then(|cause| cause.downcast_ref::<std::num::ParseIntError>());
+    match (fault, error.get(ContextKind::InvalidArg), error.get(ContextKind::InvalidValue)) {
+        (Some(fault), Some(flag), Some(value)) => {
+            let why = crate::model::text::why_unreadable(fault, &value.to_string());
+            command().error(error.kind(), format!("invalid value '{value}' for '{flag}': {why}"))
+        }
+        _ => error,
+    }
 }
 
 async fn run(options: &Options, command: Command) -> Result<ExitCode> {

@@ -19,6 +19,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("V10__responders", include_str!("../../migrations/V10__responders.sql")),
     ("V11__decisions", include_str!("../../migrations/V11__decisions.sql")),
     ("V12__witnessed_log", include_str!("../../migrations/V12__witnessed_log.sql")),
+    ("V13__afterwards", include_str!("../../migrations/V13__afterwards.sql")),
 ];
 const APPEND_ONLY: &str = "events, receipts, log_leaves, checkpoints, catalogs";
 

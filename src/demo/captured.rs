@@ -36,7 +36,7 @@ use crate::{
         responders::{Responders, Start},
     },
     store::{
-        incident::incidents,
+        incident::{incidents, listing},
         responders::{costs, runs, tasks},
         tenant::tenants,
     },
@@ -186,7 +186,7 @@ async fn raise(app: &App, tenant: TenantId, base: &str, token: &str, capture: &C
         http::deliver(app.http.post(format!("{base}{path}")).bearer_auth(token).json(&body)).await?;
     }
     let db = app.workflow.database.connect().await?;
-    let open = incidents::list(&db, tenant, &incidents::Filter::default(), 1, capture.at).await?;
+    let open = listing::list(&db, tenant, &listing::Filter::default(), 1, capture.at).await?;
     Ok(open.first().context("the drill opened no incident")?.id)
 }
 

@@ -35,7 +35,7 @@ use crate::{
         DEFAULT_TENANT, Prometheus, Settings,
         responders::{Responders, Start},
     },
-    store::{incident::incidents, tenant::tenants},
+    store::{incident::listing, tenant::tenants},
     web,
     web::{Answer, App, Fields, Operator, Path, RawBody, Routes},
 };
@@ -201,8 +201,8 @@ impl Demo {
     }
 
     async fn newest_incident(&self, tenant: TenantId, alert: &str) -> Result<IncidentId> {
-        let filter = incidents::Filter { text: Some(alert), ..Default::default() };
-        let found = incidents::list(
+        let filter = listing::Filter { text: Some(alert), ..Default::default() };
+        let found = listing::list(
             &self.app.workflow.database.connect().await?,
             tenant,
             &filter,

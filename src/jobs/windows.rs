@@ -116,7 +116,7 @@ impl<'a> Windows<'a> {
 
     /// Gives the window, or the time before which the source will not have it.
     async fn read(&self, start: Timestamp, texts: &mut Texts) -> anyhow::Result<Result<Window, Timestamp>> {
-        Ok(match readings::measure(self.workflow, self.attempt, start, texts).await? {
+        Ok(match Box::pin(readings::measure(self.workflow, self.attempt, start, texts)).await? {
             Measured::Readings(readings) => Ok(Window { start, readings, head_start: None }),
             Measured::NotBefore(time) => Err(time),
         })

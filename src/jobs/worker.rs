@@ -1,8 +1,12 @@
 //! Takes due jobs, keeps their leases alive, and backs off when they fail.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
-use tokio::{task::JoinSet, time::sleep};
+use tokio::{
+    task,
+    task::{JoinError, JoinSet},
+    time::sleep,
+};
 
 use super::{Failure, Worker, handlers};
 use crate::{
@@ -18,6 +22,8 @@ use crate::{
 
 /// Short, so that a dead server's jobs are soon taken over. A live one renews it.
 const LEASE: Duration = Duration::from_secs(6);
+/// Each channel has so many places of its own, so that one which hangs holds up no other.
+const A_CHANNEL: i64 = 12;
 const POLL: Duration = Duration::from_millis(250);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);
 
@@ -25,22 +31,19 @@ impl Worker {
     /// Works on one lane until the server stops, and then finishes what it has begun.
     pub async fn work(self, lane: Lane) {
         let workflow = &self.workflow;
-        let capacity = match lane {
-            Lane::Workflow => 64,
-            Lane::Notices => 16,
-            Lane::Grouping | Lane::Pushing | Lane::Charting => 4,
-            Lane::Looking | Lane::Signing | Lane::Archiving => 2,
-        };
         let (mut queued, mut running) = (workflow.database.wakeups.watch(Topic::Jobs), JoinSet::new());
+        let mut channels = HashMap::new();
         while !self.stopping.is_cancelled() {
-            while running.try_join_next().is_some() {}
-            let now = workflow.clock.now();
-            match async {
-                jobs::lease(&workflow.database.connect().await?, lane, capacity - running.len(), now, now + LEASE).await
+            while let Some(ended) = running.try_join_next_with_id() {
+                channels.remove(&task_of(ended));
             }
-            .await
-            {
-                Ok(due) => due.into_iter().for_each(|job| drop(running.spawn(attempt(self.clone(), job)))),
+            match self.lease(lane, &channels).await {
+                Ok(due) => {
+                    for job in due {
+                        let channel = job.job["channel"].as_str().unwrap_or_default().to_owned();
+                        channels.insert(running.spawn(attempt(self.clone(), job)).id(), channel);
+                    }
+                }
                 Err(error) => {
                     tracing::warn!(%lane, "cannot take jobs: {}", error.in_full());
                     sleep(Duration::from_secs(1)).await;
@@ -50,12 +53,35 @@ impl Worker {
             sleep(Duration::from_millis(if matches!(lane, Lane::Workflow | Lane::Grouping) { 10 } else { 50 })).await;
             tokio::select! {
                 _ = queued.changed() => {}
-                Some(_) = running.join_next() => {}
+                Some(ended) = running.join_next_with_id() => drop(channels.remove(&task_of(ended))),
                 () = sleep(POLL) => {}
             }
         }
         while running.join_next().await.is_some() {}
     }
+
+    /// `running` has the channel, if any, of each job that is under way.
+    async fn lease(&self, lane: Lane, running: &HashMap<task::Id, String>) -> Result<Vec<Queued>> {
+        let (db, now) = (self.workflow.database.connect().await?, self.workflow.clock.now());
+        let capacity = match lane {
+            Lane::Workflow => 64,
+            Lane::Grouping | Lane::Pushing | Lane::Charting => 4,
+            Lane::Looking | Lane::Signing | Lane::Archiving => 2,
+            Lane::Notices => {
+                let free = |name: &String| A_CHANNEL - running.values().filter(|busy| *busy == name).count() as i64;
+                let (names, limits): (Vec<_>, Vec<_>) =
+                    self.workflow.settings.notify.keys().map(|name| (name.as_str(), free(name))).unzip();
+                let mut due = jobs::lease_notices(&db, (&names, &limits), now, now + LEASE).await?;
+                due.sort_by_key(|job| job.id);
+                return Ok(due);
+            }
+        };
+        jobs::lease(&db, lane, capacity - running.len(), now, now + LEASE).await
+    }
+}
+
+fn task_of(ended: Result<(task::Id, ()), JoinError>) -> task::Id {
+    ended.map_or_else(|error| error.id(), |(id, ())| id)
 }
 
 async fn attempt(worker: Worker, job: Queued) {

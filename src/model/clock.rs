@@ -43,6 +43,11 @@ impl Clock {
     }
 }
 
+pub fn parse_date(text: &str) -> crate::Result<jiff::civil::Date> {
+    let date = text.trim().parse().ok().filter(|date: &jiff::civil::Date| (2000..3000).contains(&date.year()));
+    date.ok_or_else(|| crate::Code::Invalid.because("Write a date as 2026-03-02."))
+}
+
 /// Reads the end of a period. A date stands for the whole of that day.
 pub fn parse_end(text: &str) -> crate::Result<Timestamp> {
     Ok(parse(text)? + Duration::from_secs(if text.contains(':') { 0 } else { 86_400 }))

@@ -7,6 +7,7 @@ pub mod clock;
 pub mod environment;
 pub mod error;
 pub mod files;
+pub mod follow_up;
 pub mod notice;
 pub mod places;
 pub mod promql;

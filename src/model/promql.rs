@@ -105,6 +105,14 @@ impl<'a> Query<'a> {
         matches!(unbracketed(&self.root), Expr::Binary(binary) if is_filter(binary))
     }
 
+    /// What an alert's rule measures, the operator, and the number, if that is all that it is.
+    pub fn threshold(&self) -> Option<(String, String, f64)> {
+        let Expr::Binary(binary) = unbracketed(&self.root) else { return None };
+        let Expr::NumberLiteral(number) = unbracketed(&binary.rhs) else { return None };
+        (is_filter(binary) && number.val.is_finite())
+            .then(|| (unbracketed(&binary.lhs).to_string(), binary.op.to_string(), number.val))
+    }
+
     /// Whether all of its result is computed from a condition, as in `count(up == 0)`. It then gives no data, and not
     /// zero, when nothing meets the condition.
     pub fn rests_on_condition(&self) -> bool {

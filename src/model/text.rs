@@ -1,6 +1,12 @@
 //! Small things done to text wherever it is stored or shown.
 
-use std::time::Duration;
+use std::{
+    any::Any,
+    fmt::Display,
+    num::{IntErrorKind, ParseIntError},
+    str::ParseBoolError,
+    time::Duration,
+};
 
 use authority::values::visible;
 
@@ -38,6 +44,19 @@ pub fn parts(text: &str, limit: usize) -> Vec<String> {
     }
     parts.extend(Some(rest.to_owned()).filter(|last| !last.is_empty()));
     parts
+}
+
+/// Why a value cannot be read, in place of the standard library's words for it.
+pub fn why_unreadable(fault: &(impl Display + Any), written: &str) -> String {
+    let fault_is = fault as &dyn Any;
+    match fault_is.downcast_ref().map(ParseIntError::kind) {
+        Some(IntErrorKind::PosOverflow) => "that number is too large".into(),
+        Some(IntErrorKind::NegOverflow) => "that number is too far below zero".into(),
+        Some(_) if written.parse::<i128>().is_ok() => "give a number that is not negative".into(),
+        Some(_) => "give a whole number, in digits alone".into(),
+        None if fault_is.is::<ParseBoolError>() => "write true or false".into(),
+        None => fault.to_string(),
+    }
 }
 
 pub fn list(items: impl IntoIterator<Item = impl ToString>) -> String {

@@ -26,7 +26,7 @@ use crate::{
     receipts::{Notary, keys},
     responders,
     settings::Settings,
-    store::{installation, jobs::Lane},
+    store::{incident::insights, installation, jobs::Lane},
     tools::Toolbox,
     web,
     web::App,
@@ -121,7 +121,7 @@ pub fn handles(settings: Settings, database: Database) -> Result<App> {
 
 pub fn worker(app: &App) -> Worker {
     let App { workflow, notary, http, stopping, .. } = app.clone();
-    Worker { workflow, notary, http, stopping }
+    Worker::new(workflow, notary, http, stopping)
 }
 
 /// Whether a server has run on this folder.
@@ -182,6 +182,11 @@ pub struct Server {
 
 impl Server {
     pub async fn start(app: &App, listener: TcpListener, routes: web::Routes) -> Result<Self> {
+        let zone = &app.workflow.settings.hours.zone;
+        ensure!(
+            insights::knows_zone(&app.workflow.database.connect().await?, zone).await?,
+            "hours.zone is {zone:?}, which is no time zone. Write it like Europe/Berlin."
+        );
         provide_secrets(app).await?;
         lost_history::look_for_loss(&app.workflow).await?;
         installation::note_served(&app.workflow.database.connect().await?).await?;
@@ -198,8 +203,9 @@ impl Server {
 
         let (mut draining, mut background) = (JoinSet::new(), JoinSet::new());
         draining.spawn(serving::serve(listener, routes.into_router(app), app.stopping.clone().cancelled_owned()));
+        let worker = worker(app);
         for &lane in Lane::ALL {
-            draining.spawn(worker(app).work(lane));
+            draining.spawn(worker.clone().work(lane));
         }
         draining.spawn(responders::work(app.toolbox.clone()));
         background.spawn(upkeep(app.clone()));

@@ -4,6 +4,7 @@ mod any_case;
 mod connections;
 pub mod duration;
 mod file;
+mod hours;
 mod intake;
 mod kubernetes;
 pub mod logs;
@@ -25,15 +26,16 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 pub use connections::{Archive, Aws, Oidc, Prometheus, Secret, SigV4, Signing};
+pub use hours::Hours;
 pub use intake::{Intake, OwnLabels, Severities};
 pub use kubernetes::{Kubernetes, Namespace};
 pub use models::{Api, Model};
-pub use notify::{Channel, Destination, Email, Flood, Groups, PagerDuty, Slack, Webhook};
+pub use notify::{Channel, Destination, Email, Flood, Groups, PagerDuty, Slack, SlackApp, Teams, Webhook};
 pub use push::Push;
 pub use runbooks::{RunbookSite, Runbooks};
 use serde::Deserialize;
 pub use sources::{Pin, ToolSource};
-pub use tenants::{Tenant, Watched};
+pub use tenants::{Host, Tenant, Watched};
 use url::Url;
 pub use witnesses::Witness;
 
@@ -67,6 +69,7 @@ pub struct Settings {
     pub flood: Flood,
     pub redaction: Redaction,
     pub deadlines: Deadlines,
+    pub hours: Hours,
     pub memory: Memory,
     pub prometheus: Option<Prometheus>,
     pub logs: logs::Logs,
@@ -146,6 +149,7 @@ impl Default for Settings {
             flood: Flood::default(),
             redaction: Redaction::default(),
             deadlines: Deadlines::default(),
+            hours: Hours::default(),
             memory: Memory::default(),
             prometheus: None,
             logs: logs::Logs::default(),
@@ -254,6 +258,13 @@ impl Settings {
         }
         self.kubernetes.as_ref().map_or(Ok(()), Kubernetes::check)?;
         self.runbooks.check()?;
+        self.hours.check()?;
+        for Host { url, .. } in self.tenants.values().flat_map(|tenant| &tenant.hosts) {
+            ensure!(
+                url.as_str() == format!("{}/", url.origin().ascii_serialization()),
+                "A tenant's host is allowed as a whole, so its url must have no path, as in https://deploy.example.com."
+            );
+        }
         self.check_witnesses()?;
 
         self.logs.check()?;

@@ -69,6 +69,9 @@ pub struct Channel {
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
 pub enum Destination {
     Slack(Slack),
+    #[serde(rename = "slack_app")]
+    SlackApp(SlackApp),
+    Teams(Teams),
     PagerDuty(PagerDuty),
     Email(Email),
     Webhook(Webhook),
@@ -77,6 +80,22 @@ pub enum Destination {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Slack {
+    pub url: Secret,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SlackApp {
+    pub token: Secret,
+    /// Its id, or its name.
+    pub channel: String,
+    /// Of the API, if it is not slack.com's.
+    pub url: Option<Url>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Teams {
     pub url: Secret,
 }
 
@@ -107,6 +126,20 @@ impl Destination {
     pub fn is_pager(&self) -> bool {
         matches!(self, Self::PagerDuty(_))
     }
+
+    pub fn has_threads(&self) -> bool {
+        matches!(self, Self::SlackApp(_))
+    }
+
+    /// The least time between two requests. Slack takes a message a second and 50 edits a minute, and Teams four messages a second.
+    pub fn pace(&self) -> Option<Duration> {
+        match self {
+            Self::Slack(_) => Some(Duration::from_secs(1)),
+            Self::SlackApp(_) => Some(Duration::from_millis(1_200)),
+            Self::Teams(_) => Some(Duration::from_millis(250)),
+            Self::PagerDuty(_) | Self::Email(_) | Self::Webhook(_) => None,
+        }
+    }
 }
 
 impl Channel {
@@ -127,11 +160,15 @@ impl Channel {
                 };
                 to.iter().chain([from]).try_for_each(check)
             }
-            Destination::Webhook(Webhook { url, .. }) | Destination::PagerDuty(PagerDuty { url: Some(url), .. }) => {
+            Destination::Webhook(Webhook { url, .. })
+            | Destination::SlackApp(SlackApp { url: Some(url), .. })
+            | Destination::PagerDuty(PagerDuty { url: Some(url), .. }) => {
                 ensure!(matches!(url.scheme(), "http" | "https"), "url must start with http:// or https://");
                 Ok(())
             }
-            Destination::Slack(_) | Destination::PagerDuty(_) => Ok(()),
+            Destination::Slack(_) | Destination::SlackApp(_) | Destination::Teams(_) | Destination::PagerDuty(_) => {
+                Ok(())
+            }
         }
     }
 
@@ -153,14 +190,14 @@ impl Channel {
         use Occasion::*;
         match (&self.events, &self.to) {
             (Some(events), _) => events.contains(&occasion),
-            // It starts a program, so a channel must ask for it.
-            _ if occasion == AgentWanted => false,
+            // These are for programs, so a channel must ask for them.
+            _ if matches!(occasion, AgentWanted | FollowUp) => false,
             // A pager wakes someone, so it gets only what needs them now, and the all-clear.
             (None, Destination::PagerDuty(_)) => {
                 matches!(occasion, Opened | ApprovalWanted | Escalation | OperatorWanted | Settled | StillFiring)
             }
-            (None, Destination::Webhook(_)) => true,
-            (None, Destination::Slack(_) | Destination::Email(_)) => occasion != Settled,
+            (None, Destination::Webhook(_) | Destination::SlackApp(_)) => true,
+            (None, Destination::Slack(_) | Destination::Teams(_) | Destination::Email(_)) => occasion != Settled,
         }
     }
 }

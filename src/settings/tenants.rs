@@ -1,13 +1,30 @@
-//! What each tenant may read from the sources of evidence, which all tenants share.
+//! What each tenant may use of what all tenants share: the sources of evidence, and the server's secrets.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use serde::Deserialize;
+use url::Url;
+
+use super::Secret;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Tenant {
-    pub services: Watched,
+    pub services: Option<Watched>,
+    /// Those that the actions of a submitted catalogue may call.
+    #[serde(default)]
+    pub hosts: Vec<Host>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Host {
+    /// Only its scheme, host and port count.
+    pub url: Url,
+    /// Those that may be sent there.
+    #[serde(default)]
+    pub secrets: Vec<Secret>,
+    pub ca_file: Option<PathBuf>,
 }
 
 /// Written as a list of names, or as `["*"]`.

@@ -1,6 +1,8 @@
 //! The hash chains, and the text behind their commitments.
 
-use authority::{Disclosure, Entry, Event, Head, Incident, IncidentId, MemoryId, TenantId, tenant::roster::Roster};
+use authority::{
+    Disclosure, Entry, Event, Head, Incident, IncidentId, MemoryId, Role, TenantId, tenant::roster::Roster,
+};
 use postgres_from_row::FromRow;
 use serde::de::DeserializeOwned;
 use tokio_postgres::types::Json;
@@ -48,7 +50,12 @@ pub async fn append(
 ) -> Result<()> {
     let sql = "with advanced as (
             update incidents set aggregate = $7, state = $8, changed_at = $9, erased = false,
-                settled_at = case when ($7::jsonb ->> 'settled')::boolean then coalesce(settled_at, $9) end
+                settled_at = case when ($7::jsonb ->> 'settled')::boolean then coalesce(settled_at, $9) end,
+                acknowledged_at = coalesce(acknowledged_at, case when $10 then $9 end),
+                proposed_at = coalesce(proposed_at, case when $8 = 'AWAITING_OPERATOR_APPROVAL' then $9 end),
+                decided_at = coalesce(decided_at, case when state = 'AWAITING_OPERATOR_APPROVAL' and $8 <> state
+                                                        and ($10 or $8 <> 'INVESTIGATING') then $9 end),
+                ended_at = case when $8 in ('REVIEWED', 'CLOSED') then coalesce(ended_at, $9) end
             where tenant = $1 and id = $2
         ),
         appended as (insert into events (tenant, incident, seq, event, object) values ($1, $2, $3, $4, $5))
@@ -58,9 +65,13 @@ pub async fn append(
     if let Some(incident) = incident {
         tx.touch(Topic::Incident(incident));
     }
-    tx.execute(sql, &[tenant, &incident, &seq, &entry.event, &entry.object, &Json(texts), &after, &state, at])
-        .await
-        .map(drop)
+    let is_operators = event.actor.role == Role::Operator;
+    tx.execute(
+        sql,
+        &[tenant, &incident, &seq, &entry.event, &entry.object, &Json(texts), &after, &state, at, &is_operators],
+    )
+    .await
+    .map(drop)
 }
 
 pub async fn between(

@@ -1,5 +1,6 @@
 //! All SQL, grouped by subject as [`crate::workflow`] is. Every query of a tenant's rows names the tenant.
 
+pub mod afterwards;
 pub mod clock;
 pub mod grants;
 pub mod incident;
@@ -9,6 +10,7 @@ pub mod jobs;
 pub mod ledger;
 pub mod memory;
 pub mod openings;
+mod query;
 pub mod receipts;
 pub mod responders;
 pub mod retention;

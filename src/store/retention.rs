@@ -18,7 +18,7 @@ pub async fn drop_expired(db: &Db, now: Timestamp) -> Result<()> {
 
 /// Erases the text of whatever ended before `cutoff`.
 pub async fn erase(database: &Database, cutoff: Timestamp) -> Result<()> {
-    for sql in [LATER_WRITINGS, CHANGE_EVENTS, LONE_RESOLUTIONS, MUTES] {
+    for sql in [LATER_WRITINGS, CHANGE_EVENTS, LONE_RESOLUTIONS, FOLLOW_UPS, MUTES] {
         database.connect().await?.execute(sql, &[&cutoff]).await?;
     }
     for sql in [SOME_INCIDENTS, SOME_MEMORIES] {
@@ -36,6 +36,7 @@ const LATER_WRITINGS: &str = "
             union all select tenant, incident, at from drafts
             union all select tenant, incident, at from questions
             union all select tenant, incident, at from activity
+            union all select tenant, incident, edited_at from postmortems
         ) written group by tenant, incident having min(at) < $1
     ) later
     where (i.tenant, i.id) = (later.tenant, later.incident) and erased";
@@ -43,6 +44,9 @@ const LATER_WRITINGS: &str = "
 const CHANGE_EVENTS: &str = "delete from change_events where at < $1";
 
 const LONE_RESOLUTIONS: &str = "delete from alerts where incident is null and heard_at < $1";
+
+/// One that is open is still owed, whatever has become of its incident.
+const FOLLOW_UPS: &str = "delete from follow_ups where state <> 'open' and changed_at < $1";
 
 const MUTES: &str = "
     with ended as (delete from mutes where until < $1)
@@ -62,6 +66,8 @@ const SOME_INCIDENTS: &str = "
     looks as (delete from first_looks where (tenant, incident) in (table old)),
     scripts as (delete from runner_work where (tenant, incident) in (table old)),
     drafts as (delete from drafts where (tenant, incident) in (table old)),
+    postmortems as (delete from postmortems where (tenant, incident) in (table old)),
+    threads as (delete from chat_threads where (tenant, incident) in (table old)),
     steering as (delete from steering where (tenant, incident) in (table old)),
     questions as (delete from questions where (tenant, incident) in (table old)),
     transcripts as (delete from responder_tasks where (tenant, incident) in (table old)),
@@ -73,7 +79,7 @@ const SOME_INCIDENTS: &str = "
         update alerts set name = $2, labels = '{}', summary = '', description = '', links = '[]', facts = '{}'
         where (tenant, incident) in (table old)
     )
-    update incidents set title = $2, alert = $2, scope = '{}', erased = true where (tenant, id) in (table old)";
+    update incidents set title = $2, alert = $2, scope = '{}', team = null, erased = true where (tenant, id) in (table old)";
 
 /// A memory keeps its text while it is certified or could be. A superseded document is the team's own, and is kept.
 const SOME_MEMORIES: &str = r#"

@@ -10,8 +10,8 @@ use crate::{
     Result,
     model::text,
     store::incident::{
-        incidents,
-        incidents::{Filter, Listed, Stage},
+        listing,
+        listing::{Filter, Listed, Order, Stage},
     },
     workflow::{Principal, Workflow},
 };
@@ -66,11 +66,11 @@ pub async fn call(workflow: &Workflow, agent: &Principal, arguments: Value) -> R
         service: service.as_deref(),
         services: &agent.reach.services,
         stage: if include_finished { Stage::Any } else { Stage::Open },
-        after: cursor,
+        order: Order::Newest(cursor),
         ..Filter::default()
     };
     let found =
-        incidents::list(&workflow.database.connect().await?, agent.tenant, &filter, AT_ONCE, workflow.clock.now())
+        listing::list(&workflow.database.connect().await?, agent.tenant, &filter, AT_ONCE, workflow.clock.now())
             .await?;
     let row = |Listed { id, title, key, severity, state, firing_alerts, .. }| {
         let untrusted = Untrusted { title: text::clip(&title, 80), service: key.service };

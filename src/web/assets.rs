@@ -20,7 +20,7 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = files![
     "base.css",
     "components.css",
-    "room.css",
+    "insights.css", "room.css",
     "icon.svg",
     "device.js",
     "forms.js",
@@ -36,7 +36,7 @@ const FILES: &[(&str, &str)] = files![
     "passkeys.js",
     "refresh.js",
     "room.js",
-    "times.js",
+    "steady.js", "taps.js", "times.js",
     "webmcp.js",
 ];
 const OFFLINE_VERIFIER: (&str, &str) = ("verify.html", include_str!("../../verifier/verify.html"));

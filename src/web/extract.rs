@@ -1,6 +1,6 @@
 //! Reading paths, queries and bodies, with refusals in our own shape.
 
-use std::{fmt::Display, str::FromStr, time::Duration};
+use std::{any::Any, fmt::Display, str::FromStr, time::Duration};
 
 use authority::{Scope, words};
 use axum::{
@@ -133,16 +133,20 @@ impl Fields {
         self.text(name, limit)
     }
 
-    pub fn each<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Vec<T>> {
-        let parse = |value: &str| value.parse().map_err(|fault| Code::Invalid.because(format!("In {name}: {fault}.")));
+    pub fn each<T: FromStr<Err: Display + Any>>(&self, name: &str) -> Result<Vec<T>> {
+        let parse = |value: &str| {
+            value
+                .parse()
+                .map_err(|fault| Code::Invalid.because(format!("In {name}: {}.", text::why_unreadable(&fault, value))))
+        };
         self.all(name).filter(|value| !value.is_empty()).map(parse).collect()
     }
 
-    pub fn optional<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
+    pub fn optional<T: FromStr<Err: Display + Any>>(&self, name: &str) -> Result<Option<T>> {
         Ok(self.each(name)?.into_iter().next())
     }
 
-    pub fn required<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T> {
+    pub fn required<T: FromStr<Err: Display + Any>>(&self, name: &str) -> Result<T> {
         self.optional(name)?.ok_or_else(|| Code::Invalid.because(format!("Fill in the {name}.")))
     }
 
@@ -171,8 +175,15 @@ impl Fields {
     /// This query, for another address. A page's place in its list is left out.
     pub fn carried_to(&self, path: &str) -> String {
         let mut query = url::form_urlencoded::Serializer::new(String::new());
-        query.extend_pairs(self.0.iter().filter(|(name, value)| name != "cursor" && !value.is_empty()));
+        query.extend_pairs(
+            self.0.iter().filter(|(name, value)| !["cursor", "skip"].contains(&name.as_str()) && !value.is_empty()),
+        );
         format!("{path}?{}", query.finish())
+    }
+
+    /// Whether this field has this value, for a form that shows it again.
+    pub fn is(&self, name: &str, value: impl Display) -> bool {
+        self.get(name).is_some_and(|own| own == value.to_string())
     }
 
     /// The names of the fields that are not among these.
@@ -183,9 +194,14 @@ impl Fields {
 
     /// This query, with one field replaced.
     pub fn link_with(&self, name: &str, value: impl Display) -> String {
-        let mut query = url::form_urlencoded::Serializer::new(String::new());
-        query.extend_pairs(self.0.iter().filter(|(known, _)| known != name)).append_pair(name, &value.to_string());
-        format!("?{}", query.finish())
+        let fields = self.with(&[(name, &value.to_string())]);
+        format!("?{}", url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields.0).finish())
+    }
+
+    /// These fields, with some replaced.
+    pub fn with(&self, others: &[(&str, &str)]) -> Self {
+        let kept = self.0.iter().filter(|(name, _)| others.iter().all(|(other, _)| other != name)).cloned();
+        Self(kept.chain(others.iter().map(|&(name, value)| (name.into(), value.into()))).collect())
     }
 }
 

@@ -10,6 +10,7 @@ mod mcp;
 mod pages;
 mod respond;
 mod routes;
+mod selection;
 mod views;
 
 pub use app::App;

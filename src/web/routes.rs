@@ -16,8 +16,9 @@ use super::{
     guards::Area,
     mcp,
     pages::{
-        account, agents, deliveries, grants, history_lost, importing, incidents, library, mutes, paired, people,
-        policy, receipts, reports, review, room, sign_in, statements, tokens,
+        account, agents, catalog, closing, deliveries, follow_ups, grants, handover, history_lost, importing,
+        incidents, insights, library, mutes, paired, people, policy, postmortem, receipts, reports, review, room,
+        sign_in, statements, tokens,
     },
     respond,
 };
@@ -34,9 +35,12 @@ pub fn routes() -> Routes {
         .post("/v2/enqueue", api::intake::pagerduty)
         .post("/v2/change/enqueue", api::intake::pagerduty_change)
         .get("/api/v1/incidents", api::incidents::list)
-        .get("/api/v1/incidents/{id}/capabilities", api::incidents::capabilities)
-        .post("/api/v1/incidents/{id}/tools/{name}", api::incidents::call_tool)
-        .post("/api/v1/tools/list_incidents", api::incidents::call_list)
+        .get("/api/v1/incidents/{id}", api::incidents::show)
+        .get("/api/v1/incidents/{id}/postmortem.md", reports::postmortem)
+        .get("/api/v1/incidents/{id}/change-record.md", reports::change_record)
+        .get("/api/v1/incidents/{id}/capabilities", api::tools::capabilities)
+        .post("/api/v1/incidents/{id}/tools/{name}", api::tools::call_tool)
+        .post("/api/v1/tools/list_incidents", api::tools::call_list)
         .get("/api/v1/incidents/{id}/receipt.zip", api::receipts::of_incident)
         .get("/api/v1/receipts/{number}/receipt.zip", api::receipts::by_number)
         .get("/api/v1/receipts/{number}/receipt.tlog-proof", api::log::proof)
@@ -46,7 +50,14 @@ pub fn routes() -> Routes {
         .get("/api/v1/actions.csv", api::audit::actions_csv)
         .get("/api/v1/log/checkpoint", api::log::checkpoint)
         .get("/api/v1/log/consistency", api::log::consistency)
-.get("/api/v1/trust.json", api::receipts::trust_file)
+        .get("/api/v1/trust.json", api::receipts::trust_file)
+        .get("/api/v1/memory", api::memory::list)
+        .get("/api/v1/memory/{memory}", api::memory::show)
+        .get("/api/v1/follow-ups", api::follow_ups::list)
+        .get("/api/v1/insights", api::insights::show)
+        .get("/api/v1/insights.csv", api::insights::csv)
+        .get("/api/v1/catalog", api::catalog::standing)
+        .post("/api/v1/catalog", api::catalog::submit)
         .post(runner::POLL_PATH, api::runners::poll)
         .post(runner::REPORT_PATH, api::runners::report)
         .get("/api/v1/openapi.json", contract::serve_openapi)
@@ -62,7 +73,9 @@ pub fn routes() -> Routes {
         .get("/", incidents::home)
         .get("/incidents", incidents::list)
         .post("/incidents", incidents::declare)
-        .post("/incidents/close", incidents::close_many)
+        .get("/incidents/close", closing::confirm_closing)
+        .get("/incidents/merge", closing::confirm_merging)
+        .post("/incidents/close", closing::close)
         .get("/incidents/{id}", room::show)
         .get("/incidents/{id}/live", room::live::stream)
         .post("/incidents/{id}/registrations", room::live::note_registrations)
@@ -75,6 +88,17 @@ pub fn routes() -> Routes {
         .get("/incidents/{id}/postmortem.md", reports::postmortem)
         .get("/incidents/{id}/change-record.md", reports::change_record)
         .post("/incidents/{id}/budgets/{agent}/renew", agents::renew_budget)
+        .post("/incidents/{id}/assign", handover::assign)
+        .get("/incidents/{id}/postmortem", postmortem::show)
+        .post("/incidents/{id}/postmortem", postmortem::edit)
+        .post("/incidents/{id}/follow-ups", follow_ups::add)
+        .get("/follow-ups", follow_ups::list)
+        .post("/follow-ups/{follow_up}", follow_ups::change)
+        .get("/handover", handover::show)
+        .get("/insights", insights::show)
+        .get("/catalog", catalog::show)
+        .post("/catalog", catalog::sign)
+        .post("/catalog/discard", catalog::discard)
         .get("/agents", agents::list)
         .get("/agents/connect", agents::connect)
         .post("/agents/policy", agents::set_policy)
@@ -90,6 +114,7 @@ pub fn routes() -> Routes {
         .post("/history-lost", history_lost::confirm)
         .get("/deliveries", deliveries::list)
         .post("/deliveries/{job}/retry", deliveries::retry)
+        .post("/deliveries/{job}/dismiss", deliveries::dismiss)
         .get("/memory", library::list)
         .post("/memory", importing::upload)
         .post("/memory/preview", importing::preview)

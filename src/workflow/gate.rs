@@ -200,6 +200,22 @@ impl<'a> Pass<'a> {
         Ok(Self { workflow, who, tx, record, balance, request, unpaid })
     }
 
+    /// For a form that stores something which only people read, so that no agent is steered by it.
+    pub async fn for_people(
+        workflow: &'a Workflow,
+        who: &'a Principal,
+        incident: IncidentId,
+        name: &'static str,
+    ) -> Result<Self> {
+        let pass = Self::enter(workflow, Request { who, incident, name, size: 0, repeat_key: None }).await?;
+        pass.admit(Effect::Writes)?;
+        Ok(pass)
+    }
+
+    pub fn locked(&self) -> LockedIncident<'_> {
+        LockedIncident::of(self.workflow, &self.tx, self.record.clone())
+    }
+
     pub fn allowance(&self) -> Allowance {
         Allowance::of(self.who, &self.balance)
     }
@@ -215,7 +231,7 @@ impl<'a> Pass<'a> {
     /// Appends an event, if the rules accept it.
     pub async fn apply(&mut self, epoch: Epoch, command: Command, mut texts: Texts) -> Result<Event> {
         let is_proposal = command.kind() == Kind::Propose;
-        let mut locked = LockedIncident::of(self.workflow, &self.tx, self.record.clone());
+        let mut locked = self.locked();
         let event = locked.apply(self.who, &Backing::Channel, Some(epoch), command, &mut texts).await?;
         self.record = locked.record;
         self.unpaid.proposals += u32::from(is_proposal);
@@ -254,8 +270,7 @@ impl<'a> Pass<'a> {
 
     async fn pay(&mut self, mut bill: Bill) -> Result<Allowance> {
         bill.charge.cost = bill.charge.cost.plus(std::mem::take(&mut self.unpaid));
-        let locked = LockedIncident::of(self.workflow, &self.tx, self.record.clone());
-        pay(&locked, self.who, self.request.account(), &self.balance, &bill).await
+        pay(&self.locked(), self.who, self.request.account(), &self.balance, &bill).await
     }
 }
 

@@ -6,6 +6,7 @@
 //! Agents' calls reach them through the [`gate`], people's forms as a [`submission`], alerts through
 //! [`incident::intake`], and the application's own steps from [`crate::jobs`].
 
+pub mod afterwards;
 pub mod clock_jumps;
 pub mod gate;
 pub mod grants;

@@ -7,14 +7,16 @@ use std::{
 
 use authority::State;
 use axum::{Json, Router, routing::post};
-use countersign::settings::Settings;
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
 };
 
-use crate::support::{MINUTE, Site, Target, alert, until};
+use crate::{
+    chat::add_channel,
+    support::{MINUTE, Site, Target, alert, until},
+};
 
 type Shared<T> = Arc<Mutex<T>>;
 
@@ -27,13 +29,6 @@ async fn receiver() -> (String, Shared<Vec<Value>>) {
     let routes = Router::new().route("/", post(async move |Json(body): Json<Value>| kept.lock().unwrap().push(body)));
     tokio::spawn(axum::serve(listener, routes).into_future());
     (url, bodies)
-}
-
-/// `to` is given the reference to a secret that holds `secret`.
-fn add_channel(settings: &mut Settings, secret: &str, to: impl FnOnce(Value) -> Value) {
-    let file = settings.data_dir.join("channel.secret");
-    std::fs::write(&file, secret).unwrap();
-    settings.notify.insert("team".into(), serde_json::from_value(json!({"to": to(json!({"file": file}))})).unwrap());
 }
 
 /// PagerDuty wakes someone only for a key that is not open. Gives the headings that did, and how many pages are open.

@@ -12,7 +12,7 @@ use crate::{
 
 /// Who gets in. A letter for each credential: `o`perator, `r`eviewer, `a`uditor and ad`m`inistrator
 /// in the main area, the same in capitals in the review area, an operator's `p`aired device, and the tokens of an a`g`ent, a
-/// `c`ommunicator, an `i`ntake, a r`u`nner and an audi`t`or.
+/// `c`ommunicator, an `i`ntake, a r`u`nner, an audi`t`or and a pipe`l`ine.
 const ANYONE: &str = "*";
 const NOBODY_BY_PROXY: &str = "";
 const PEOPLE: &str = "oram";
@@ -31,9 +31,13 @@ const TABLE: &[(&str, &str)] = &[
     ("GET /api/v1/incidents/{id}/receipt.zip", READERS), ("GET /api/v1/receipts/{number}/receipt.zip", READERS),
     ("GET /api/v1/trust.json", READERS), ("POST /api/v1/tools/list_incidents", "ogc"),
     ("GET /api/v1/receipts/{number}/receipt.tlog-proof", READERS), ("GET /api/v1/receipts", OVERSEERS), ("GET /api/v1/receipts.zip", OVERSEERS),
+    ("GET /api/v1/incidents/{id}", LISTERS), ("GET /api/v1/incidents/{id}/postmortem.md", OVERSEERS),
+    ("GET /api/v1/incidents/{id}/change-record.md", OVERSEERS), ("GET /api/v1/memory", OVERSEERS), ("GET /api/v1/memory/{memory}", OVERSEERS),
+    ("GET /api/v1/follow-ups", OVERSEERS), ("GET /api/v1/insights", OVERSEERS), ("GET /api/v1/insights.csv", OVERSEERS),
+    ("GET /api/v1/catalog", "l"), ("POST /api/v1/catalog", "l"),
     ("GET /api/v1/actions", OVERSEERS), ("GET /api/v1/actions.csv", OVERSEERS),
     ("GET /api/v1/log/checkpoint", OVERSEERS), ("GET /api/v1/log/consistency", OVERSEERS),
-("GET /api/v1/openapi.json", ANYONE), ("GET /api/v1/schemas.json", ANYONE),
+    ("GET /api/v1/openapi.json", ANYONE), ("GET /api/v1/schemas.json", ANYONE),
     ("GET /mcp", "gc"), ("POST /mcp", "gc"), ("GET /mcp/incidents/{id}", "gc"), ("POST /mcp/incidents/{id}", "gc"),
     ("POST /mcp/fixed", "gc"), ("POST /mcp/incidents/{id}/fixed", "gc"),
 
@@ -42,7 +46,11 @@ const TABLE: &[(&str, &str)] = &[
     ("POST /incidents/{id}/registrations", "o"), ("POST /incidents/{id}/commands/{command}", "o"),
     ("POST /incidents/{id}/evidence/note", "o"),
     ("POST /incidents/{id}/evidence/{collection}", "o"), ("GET /incidents/{id}/timeline", PEOPLE),
-    ("GET /incidents/{id}/postmortem.md", PEOPLE), ("GET /incidents/{id}/change-record.md", PEOPLE),
+    ("GET /incidents/{id}/postmortem.md", OVERSEERS), ("GET /incidents/{id}/change-record.md", OVERSEERS),
+    ("GET /incidents/close", "o"), ("GET /incidents/merge", "o"), ("POST /incidents/{id}/assign", "o"), ("GET /handover", PEOPLE),
+    ("GET /incidents/{id}/postmortem", PEOPLE), ("POST /incidents/{id}/postmortem", "o"), ("POST /incidents/{id}/follow-ups", "o"),
+    ("GET /follow-ups", PEOPLE), ("POST /follow-ups/{follow_up}", "o"), ("GET /insights", PEOPLE),
+    ("GET /catalog", "m"), ("POST /catalog", "m"), ("POST /catalog/discard", "m"),
     ("POST /incidents/{id}/budgets/{agent}/renew", "o"),
     ("GET /incidents/{id}/responders", PEOPLE), ("POST /incidents/{id}/responders", "o"),
     ("GET /agents", PEOPLE), ("GET /agents/connect", PEOPLE), ("POST /agents/policy", "m"),
@@ -50,7 +58,7 @@ const TABLE: &[(&str, &str)] = &[
     ("GET /grants", PEOPLE), ("POST /grants", "o"), ("POST /grants/{grant}/restore", "o"), ("POST /grants/{grant}/revoke", "om"),
     ("GET /history-lost", PEOPLE), ("POST /history-lost", "m"),
     ("GET /mutes", PEOPLE), ("POST /mutes", "o"),
-    ("GET /deliveries", PEOPLE), ("POST /deliveries/{job}/retry", "o"),
+    ("GET /deliveries", PEOPLE), ("POST /deliveries/{job}/retry", "o"), ("POST /deliveries/{job}/dismiss", "o"),
     ("GET /memory", PEOPLE), ("POST /memory", "o"), ("POST /memory/preview", "o"), ("GET /memory/{memory}", PEOPLE),
     ("GET /receipts", PEOPLE), ("GET /receipts/actions", PEOPLE),
     ("GET /people", "m"), ("POST /people", "m"), ("POST /people/{person}/{change}", "m"),
@@ -87,6 +95,7 @@ async fn credentials(site: &Site) -> Vec<(char, Caller)> {
     all.push(('t', support::token(&site.app, &site.operator, TokenScope::Auditor).await));
     all.push(('c', support::token(&site.app, &site.operator, TokenScope::Communicate).await));
     all.push(('p', site.member("With a phone", &[Role::Operator]).await.phone(&site.app).await.browser));
+    all.push(('l', support::token(&site.app, &site.operator, TokenScope::Catalog).await));
     all.push(('u', support::token(&site.app, &site.operator, TokenScope::Runner).await));
     for (letter, role) in
         [('o', Role::Operator), ('r', Role::Reviewer), ('a', Role::Auditor), ('m', Role::Administrator)]
@@ -114,6 +123,9 @@ async fn placeholders(site: &Site) -> Vec<(&'static str, String)> {
     let failed = "insert into jobs (tenant, lane, job, last_error) values ($1, 'archiving', \
         '{\"type\":\"archive\",\"number\":1}', 'down') returning id";
     let job: i64 = sql.query_one(failed, &[&site.tenant]).await.unwrap().get(0);
+    let promise = [("text", "Raise the pool."), ("owner", &site.operator.id.to_string()), ("due", "2030-01-01")];
+    site.operator.order(&format!("/incidents/{id}/follow-ups"), &promise).await.ok();
+    let follow_up = site.operator.get("/api/v1/follow-ups").await.ok()["follow_ups"][0]["id"].to_string();
     vec![
         ("{id}", id),
         ("{memory}", memory),
@@ -123,6 +135,7 @@ async fn placeholders(site: &Site) -> Vec<(&'static str, String)> {
         ("{grant}", site.grant(&[]).await),
         ("{job}", job.to_string()),
         ("{number}", number.to_string()),
+        ("{follow_up}", follow_up),
     ]
 }
 
@@ -193,7 +206,7 @@ async fn nothing_of_another_tenants_can_be_named_or_listed() {
             assert!(theirs[..6].iter().all(|(_, id)| !reply.text().contains(id)), "{route} for {letter}");
         }
     }
-    assert_eq!(named, 79);
+    assert_eq!(named, 112);
 }
 
 #[tokio::test]

@@ -13,7 +13,7 @@ use countersign::{
     server::Backend,
     store::{
         grants,
-        incident::{alerts, incidents},
+        incident::{alerts, incidents, listing},
         investigation::evidence,
         tenant::{people, tenants, tokens},
     },
@@ -43,6 +43,18 @@ async fn a_proposal_of_the_first_release_can_still_be_approved() {
     let id = sql.query_one(waiting, &[]).await.unwrap().get(0);
     let pending = incidents::get(&db, tenant, id).await.unwrap().incident;
     app.workflow.clock.set(pending.head.at);
+
+    // What insights need has been read out of the old ledgers.
+    let old = listing::list(&db, tenant, &listing::Filter::default(), 50, pending.head.at).await.unwrap();
+    for listing::Listed { state, times, .. } in &old {
+        assert_eq!(times.ended_at.is_some(), state.is_final());
+        if *state == State::Reviewed {
+            let in_order =
+                [Some(times.opened_at), times.proposed_at, times.decided_at, times.recovered_at, times.ended_at];
+            assert!(in_order.is_sorted() && times.acknowledged_at.is_some(), "{times:?}");
+        }
+    }
+    assert!(old.iter().any(|incident| incident.state == State::Reviewed));
 
     let operator = people::find(&db, tenant, "Demo operator").await.unwrap().unwrap();
     let command = Command::Approve { attempt: pending.attempt.unwrap().digest };

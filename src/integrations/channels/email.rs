@@ -65,22 +65,25 @@ impl Carrier for Email {
     }
 
     async fn deliver(&self, Delivery { id, notice, recipient, .. }: Delivery<'_>) -> Result<(), Undelivered> {
-        let message =
-            compose(self, recipient, id, notice).map_err(|error| Undelivered { retry_after: None, ..error.into() })?;
+        // What is meant for one person goes to them alone, if their address is known.
+        let own = notice.person.as_ref().and_then(|person| person.email.clone());
+        let to = own.map_or_else(|| self.to.clone(), |address| vec![address]);
+        let message = compose(&self.from, &to, recipient, id, notice)
+            .map_err(|error| Undelivered { retry_after: None, ..error.into() })?;
         let transport = transport(self)?;
         let sent = tokio::time::timeout(PATIENCE * 2, transport.send(message)).await;
         let Err(error) = sent.context("The SMTP server did not answer")? else { return Ok(()) };
 
         // The library stops at the first recipient that is refused, before anyone has been sent the message.
-        let may_be_about_one = error.status().is_some() && recipient.is_none() && self.to.len() > 1;
-        let try_each = if may_be_about_one { self.to.clone() } else { Vec::new() };
+        let may_be_about_one = error.status().is_some() && recipient.is_none() && to.len() > 1;
+        let try_each = if may_be_about_one { to } else { Vec::new() };
         let retry_after = (!error.is_permanent()).then_some(Duration::ZERO);
         Err(Undelivered { reason: error.to_string(), retry_after, try_each })
     }
 }
 
 /// Its headers name everyone, even when it goes to `only` one of them.
-fn compose(Email { from, to, .. }: &Email, only: Option<&str>, id: &str, notice: &Notice) -> Result<Message> {
+fn compose(from: &str, to: &[String], only: Option<&str>, id: &str, notice: &Notice) -> Result<Message> {
     let mut message = Message::builder().from(mailbox(from)?).message_id(Some(format!("<{id}@countersign>")));
     for recipient in to {
         message = message.to(mailbox(recipient)?);
@@ -91,6 +94,6 @@ fn compose(Email { from, to, .. }: &Email, only: Option<&str>, id: &str, notice:
     }
     // Left as it is, `=?` would start an encoded word that the reader's program decodes.
     let subject = text::one_line(&notice.headline).replace("=?", "= ?");
-    let body = format!("{}\n\n{}\n\n{}\n", notice.headline, notice.detail, notice.link);
+    let body = format!("{}\n\n{}\n\n{}\n", notice.headline, notice.in_full(), notice.link);
     Ok(message.subject(subject).header(ContentType::TEXT_PLAIN).body(body)?)
 }

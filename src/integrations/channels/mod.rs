@@ -3,6 +3,8 @@
 mod email;
 mod pagerduty;
 mod slack;
+pub mod slack_app;
+mod teams;
 mod webhook;
 
 use std::time::Duration;
@@ -17,6 +19,8 @@ pub fn of(destination: &Destination) -> &dyn Carrier {
         Destination::Email(email) => email,
         Destination::PagerDuty(pagerduty) => pagerduty,
         Destination::Slack(slack) => slack,
+        Destination::SlackApp(app) => app,
+        Destination::Teams(teams) => teams,
         Destination::Webhook(webhook) => webhook,
     }
 }

@@ -52,7 +52,7 @@ fn trigger(routing_key: &str, dedup_key: &str, notice: &Notice) -> Value {
         "links": [{"href": notice.link, "text": "Open in Countersign"}],
         "payload": {
             "summary": text::clip(&notice.headline, 1_024), "source": "countersign", "component": notice.service,
-            "severity": notice.severity, "custom_details": {"detail": notice.detail},
+            "severity": notice.severity, "custom_details": {"detail": notice.in_full()},
         },
     })
 }

@@ -26,23 +26,24 @@ impl Carrier for Slack {
 }
 
 /// An alert's words are escaped and never read as markup, so `<!channel>` in one pings nobody.
-fn message(notice: &Notice) -> Value {
+pub(super) fn message(notice: &Notice) -> Value {
     let plain =
         |text: &str| json!({"type": "section", "text": {"type": "plain_text", "text": escape(text), "emoji": false}});
-    let mut blocks = vec![plain(&notice.headline), plain(&notice.detail)];
+    let detail = notice.in_full();
+    let mut blocks = vec![plain(&notice.headline), plain(&detail)];
     if !notice.link.is_empty() {
-        let link = format!("<{}|Open in Countersign>", notice.link);
+        let link = format!("<{}|{}>", notice.link, notice.link_words());
         blocks.push(json!({"type": "section", "text": {"type": "mrkdwn", "text": link, "verbatim": true}}));
     }
-    // Mattermost ignores blocks. Slack shows this only in a notification.
-    let whole = [&inert(&notice.headline), &inert(&notice.detail), &notice.link].map(String::as_str).join("\n");
+    // Mattermost ignores blocks. Slack shows this only in a notification, and refuses an edit with over 4,000 characters.
+    let whole = [inert(&notice.headline, 500), inert(&detail, MAX_TEXT), notice.link.clone()].join("\n");
     json!({"text": whole.trim_end(), "mrkdwn": false, "blocks": blocks})
 }
 
 /// Mattermost reads `@name` as a mention, and `[words](url)` as a link or an image, whatever `mrkdwn` says. A space of
 /// no width breaks both, and a reader does not see it.
-fn inert(text: &str) -> String {
-    escape(text).replace('@', "@\u{200b}").replace("](", "]\u{200b}(")
+fn inert(text: &str, limit: usize) -> String {
+    text::clip(&escape(text).replace('@', "@\u{200b}").replace("](", "]\u{200b}("), limit)
 }
 
 fn escape(text: &str) -> String {

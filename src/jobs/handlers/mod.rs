@@ -1,5 +1,7 @@
 //! One file for each type of job.
 
+use futures_util::future::BoxFuture;
+
 use super::{Failure, Handler, Worker};
 use crate::{
     Error,
@@ -27,13 +29,15 @@ handlers! {
     archive: Archive,
     expire_memory: ExpireMemory,
     extend_log: ExtendLog,
-first_look: TakeFirstLook,
+    first_look: TakeFirstLook,
     follow_fix: FollowFix,
     learn_version: LearnVersion,
     look_for_stragglers: LookForStragglers,
     notify: Notify,
     push: Push,
+    refresh_thread: RefreshThread,
     remind: Remind,
+    remind_owner: RemindOwner,
     reopen_memory: ReopenMemory,
     self_resolve: SelfResolve,
     sign: Sign,
@@ -44,8 +48,16 @@ first_look: TakeFirstLook,
     watch_fault: WatchFault,
 }
 
-async fn run<Job: Handler>(worker: &Worker, queued: &Queued) -> Result<(), Failure> {
+/// Boxed, so that one job's stack does not hold room for every type of job.
+fn run<'a, Job: Handler + 'a>(worker: &'a Worker, queued: &'a Queued) -> BoxFuture<'a, Result<(), Failure>> {
+    Box::pin(try_once::<Job>(worker, queued))
+}
+
+async fn try_once<Job: Handler>(worker: &Worker, queued: &Queued) -> Result<(), Failure> {
     let job = Job::deserialize(&queued.job).map_err(Error::from)?;
+    let job =
+        if queued.last_error.is_some() { job.again(worker, queued.tenant, queued.queued_at).await? } else { Some(job) };
+    let Some(job) = job else { return Ok(()) };
     job.run(worker, queued.tenant).await.map_err(|Failure { reason, retry_after }| Failure {
         reason,
         retry_after: retry_after.filter(|_| queued.tries < Job::MOST_TRIES),

@@ -1,23 +1,52 @@
 //! Sends one notice through one channel.
 
-use authority::TenantId;
+use std::time::Duration;
+
+use authority::{TenantId, Timestamp, investigation::update::Audience};
 
 use crate::{
     integrations::{
         channels,
         channels::{Delivery, Undelivered},
     },
-    jobs::{Failure, Handler, Worker, flood},
-    model::notice::{Notice, Occasion},
-    store::{incident::incidents, jobs, jobs::Notify},
-    workflow::Workflow,
+    jobs::{Failure, Handler, Worker, flood, threads::Chat},
+    model::{
+        notice::{Notice, Occasion},
+        text,
+    },
+    settings::Destination,
+    store::{
+        incident::{incidents, insights},
+        jobs,
+        jobs::Notify,
+    },
+    workflow::{Workflow, incident::notices},
 };
+
+/// A notice that failed, and gets through later than this, says how old it is.
+const NEWS_FOR: Duration = Duration::from_secs(5 * 60);
 
 impl Handler for Notify {
     /// With the back-off, that is about an hour and a half.
     const MOST_TRIES: i32 = 25;
 
-    async fn run(self, Worker { workflow, http, .. }: &Worker, tenant: TenantId) -> Result<(), Failure> {
+    async fn again(
+        mut self,
+        Worker { workflow, .. }: &Worker,
+        tenant: TenantId,
+        queued_at: Timestamp,
+    ) -> crate::Result<Option<Self>> {
+        let age = workflow.clock.now().since(queued_at);
+        if age > NEWS_FOR {
+            self.notice.detail =
+                format!("This could not be sent for {}. As of {queued_at}: {}", text::span(age), self.notice.detail);
+        }
+        let is_stale = notices::is_stale(&workflow.database.connect().await?, tenant, &self.notice, queued_at).await?;
+        Ok((!is_stale).then_some(self))
+    }
+
+    async fn run(mut self, worker: &Worker, tenant: TenantId) -> Result<(), Failure> {
+        let Worker { workflow, http, .. } = worker;
         let Some(channel) = workflow.settings.notify.get(&self.channel) else {
             return Err(Failure {
                 reason: format!("The settings have no channel {}.", self.channel),
@@ -32,6 +61,13 @@ impl Handler for Notify {
         if !flood::lets_through(workflow, tenant, &self).await? {
             return Ok(());
         }
+        let _turn = worker.take_turn(&self.channel).await?;
+        notices::add_facts(&workflow.database.connect().await?, tenant, &mut self.notice).await?;
+        // The thread's first message tells of things that only the team may know.
+        let is_internal = self.notice.audience == Audience::Internal;
+        if let (Destination::SlackApp(app), Some(incident), true) = (&channel.to, self.notice.incident, is_internal) {
+            return Chat { worker, tenant, channel: &self.channel, app }.tell(incident, &self.notice).await;
+        }
         let delivery = Delivery {
             http,
             id: &self.id,
@@ -40,14 +76,25 @@ impl Handler for Notify {
             page: self.page.as_deref(),
             recipient: self.recipient.as_deref(),
         };
-        match channels::of(&channel.to).deliver(delivery).await {
+        match worker.paced(&self.channel, channels::of(&channel.to).deliver(delivery)).await {
+            Ok(()) if channel.to.is_pager() => Ok(note_page(workflow, tenant, &self).await?),
             Ok(()) => Ok(()),
             Err(Undelivered { try_each, .. }) if !try_each.is_empty() => {
                 Ok(queue_for_each(workflow, tenant, &self, try_each).await?)
             }
-            Err(Undelivered { reason, retry_after, .. }) => Err(Failure { reason, retry_after }),
+            Err(undelivered) => Err(undelivered.into()),
         }
     }
+}
+
+async fn note_page(
+    workflow: &Workflow,
+    tenant: TenantId,
+    Notify { channel, notice, page, .. }: &Notify,
+) -> crate::Result<()> {
+    let Some(incident) = notice.incident.filter(|_| notice.occasion != Occasion::Settled) else { return Ok(()) };
+    let key = page.as_ref().unwrap_or(channel);
+    insights::note_page(&workflow.database.connect().await?, tenant, incident, key, workflow.clock.now()).await
 }
 
 /// With a job each, one recipient's retries send the others nothing twice.

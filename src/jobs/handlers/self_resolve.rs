@@ -20,7 +20,9 @@ impl Handler for SelfResolve {
         let alerts = alerts::summary(&tx, tenant, self.incident, locked.now).await?;
         let last_heard = alerts::last_heard(&tx, tenant, self.incident).await?;
         let is_quiet = last_heard.is_some_and(|heard| heard + workflow.settings.intake.quiet_for <= locked.now);
-        let is_untouched = locked.incident().state == State::Investigating && !locked.incident().attended;
+        // An unsigned note is not on the ledger, and is still somebody's work.
+        let is_attended = locked.incident().attended || locked.record.acknowledged_at.is_some();
+        let is_untouched = locked.incident().state == State::Investigating && !is_attended;
         if is_untouched && alerts.all_resolved() && is_quiet {
             locked.act(Command::SelfResolve { alerts }, &mut Texts::default()).await?;
         } else if alerts.all_resolved() && is_quiet && !locked.incident().settled {

@@ -23,6 +23,8 @@ words! {
         Asking = "asking",
         /// A browser said which tools it offers.
         Registration = "registration",
+/// A person assigned the incident to another, or withdrew that.
+HandOver = "hand_over",
     }
 }
 

@@ -1,6 +1,6 @@
-//! Incidents: the aggregate that the rules work on, and the facts that pages and lists need.
+//! Incidents: the aggregate that the rules work on, and the facts that pages need.
 
-use authority::{AgentId, Digest, Epoch, Incident, IncidentId, PersonId, Severity, State, TenantId, Timestamp};
+use authority::{AgentId, Digest, Incident, IncidentId, PersonId, Severity, State, TenantId, Timestamp};
 use postgres_from_row::FromRow;
 
 use super::{
@@ -27,6 +27,12 @@ pub struct IncidentRecord {
     pub merged_into: Option<IncidentId>,
     pub claimed_by: Option<PersonId>,
     pub claimed_at: Option<Timestamp>,
+    /// Who has been asked to take it, and has not yet.
+    pub assigned_to: Option<PersonId>,
+    /// Who had claimed it before.
+    pub taken_from: Option<PersonId>,
+    /// When an operator first did anything on it, as it stood when this was read.
+    pub acknowledged_at: Option<Timestamp>,
     pub flaps: i32,
     /// It was open when the database lost commits, so an action may have run that its ledger does not show.
     pub lost_history: bool,
@@ -144,167 +150,50 @@ pub async fn add(tx: &Tx, record: &IncidentRecord) -> Result<()> {
 
 /// Stores the facts beside a locked incident's aggregate, which itself changes only with an event.
 pub async fn save(tx: &Tx, record: &IncidentRecord) -> Result<()> {
-    let IncidentRecord {
-        incident: Incident { tenant, id, .. },
-        severity,
-        version,
-        merged_into,
-        claimed_by,
-        claimed_at,
-        ..
-    } = record;
+    let IncidentRecord { incident: Incident { tenant, id, .. }, severity, version, merged_into, .. } = record;
     tx.touch(Topic::Incident(*id));
-    let sql = "update incidents set severity = $3, version = $4, merged_into = $5, claimed_by = $6, claimed_at = $7,
-                                    erased = false
+    let sql = "update incidents set severity = $3, version = $4, merged_into = $5, erased = false where tenant = $1 and id = $2";
+    tx.execute(sql, &[tenant, id, severity, version, merged_into]).await.map(drop)
+}
+
+/// The caller has locked it. With `None`, the assignment is withdrawn.
+pub async fn assign(tx: &Tx, tenant: TenantId, id: IncidentId, to: Option<PersonId>) -> Result<()> {
+    tx.touch(Topic::Incident(id));
+    tx.execute("update incidents set assigned_to = $3 where tenant = $1 and id = $2", &[&tenant, &id, &to])
+        .await
+        .map(drop)
+}
+
+/// A claim answers any assignment. The caller has locked it.
+pub async fn claim(tx: &Tx, tenant: TenantId, id: IncidentId, by: Option<PersonId>, at: Timestamp) -> Result<()> {
+    let sql = "update incidents set claimed_by = $3, claimed_at = $4, assigned_to = null,
+                   taken_from = case when claimed_by = $3 then taken_from else claimed_by end
                where tenant = $1 and id = $2";
-    tx.execute(sql, &[tenant, id, severity, version, merged_into, claimed_by, claimed_at]).await.map(drop)
+    tx.execute(sql, &[&tenant, &id, &by, &at]).await.map(drop)
 }
 
-#[derive(Clone, Debug, FromRow)]
-pub struct Listed {
-    pub id: IncidentId,
-    pub title: String,
-    #[from_row(flatten)]
-    pub key: AlertKey,
-    pub severity: Severity,
-    pub state: State,
-    epoch: i32,
-    pub tools_taken: bool,
-    pub opened_at: Timestamp,
-    pub claimed_by: Option<String>,
-    pub flaps: i32,
-    pub firing_alerts: i64,
-    pub stale_alerts: i64,
-    /// How many open incidents it is the likeliest origin of, beside itself.
-    pub followers: i64,
+/// For an operator's work that is not on the ledger. The caller has locked it.
+pub async fn acknowledge(tx: &Tx, tenant: TenantId, id: IncidentId, at: Timestamp) -> Result<()> {
+    let sql = "update incidents set acknowledged_at = $3
+               where tenant = $1 and id = $2 and acknowledged_at is null and settled_at is null";
+    tx.execute(sql, &[&tenant, &id, &at]).await.map(drop)
 }
 
-impl Listed {
-    pub fn epoch(&self) -> Epoch {
-        Epoch(self.epoch.cast_unsigned())
-    }
+/// The caller has locked it.
+pub async fn set_team(tx: &Tx, tenant: TenantId, id: IncidentId, team: &str) -> Result<()> {
+    tx.execute("update incidents set team = $3 where tenant = $1 and id = $2", &[&tenant, &id, &team]).await.map(drop)
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub enum Stage {
-    #[default]
-    Any,
-    /// Not finished, so someone still has a step to take. That may be a reviewer.
-    Open,
-    /// Its fault is not over, or an operator is still needed.
-    Burning,
-    /// It waits for an approval.
-    Undecided,
-    /// An override of the team's policy waits for a sign-off.
-    Overridden,
-    /// Over since after this time, with an alert that is still firing.
-    OutlivedSince(Timestamp),
-    /// Closed by itself after this time, as the latest of at least this many that did.
-    RecurringSince(Timestamp, i32),
+#[derive(FromRow)]
+pub struct Names {
+    pub service: String,
+    pub alert: String,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub enum Grouping {
-    #[default]
-    Each,
-    /// An open origin stands for the rest of its group.
-    ByOrigin,
-    /// Only the group of this incident.
-    With(IncidentId),
-    /// The same, with those first that wait for an operator. It has no further page.
-    Beneath(IncidentId),
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Filter<'a> {
-    pub service: Option<&'a str>,
-    /// The only ones that the caller may see. With none, it sees all.
-    pub services: &'a [String],
-    /// Text in the title, service or alert name.
-    pub text: Option<&'a str>,
-    pub stage: Stage,
-    pub grouping: Grouping,
-    /// The last incident of the page before.
-    pub after: Option<IncidentId>,
-}
-
-/// The rest of an incident that has recovered is the agent's assessment and the review of its lesson.
-const IS_OVER: &str =
-    "(state in ('REVIEWED', 'CLOSED', 'PENDING_REVIEW') or (state = 'POSTCHECK_READY' and settled_at is not null))";
-const LAST_AND_UNATTENDED: &str = "state = 'CLOSED' and not (aggregate ->> 'attended')::boolean and not exists (
-    select from incidents later where (later.tenant, later.service, later.recurrence_of) = (i.tenant, i.service, i.id)
-        and later.position > i.position and later.position > 0)";
-const STANDS_FOR_ITSELF: &str = "not exists (
-    select from group_members m join incident_groups g on (g.tenant, g.id) = (m.tenant, m.group_id)
-        join incidents o on (o.tenant, o.id) = (g.tenant, g.origin)
-    where (m.tenant, m.incident) = (i.tenant, i.id) and o.id <> i.id and o.settled_at is null
-        and exists (select from group_members own where (own.tenant, own.incident, own.group_id) = (o.tenant, o.id, g.id)))";
-const IN_THE_GROUP: &str = "i.id = any(array(select incident from group_members
-    where tenant = $1 and group_id = (select group_id from group_members where (tenant, incident) = ($1, $9))))";
-const WAITING_FIRST: &str = "state in ('AWAITING_OPERATOR_APPROVAL', 'APPROVED_AWAITING_EXECUTION', 'EXECUTION_UNKNOWN', 'POSTCHECK_UNAVAILABLE') desc,";
-
-/// Newest first.
-pub async fn list(db: &Db, tenant: TenantId, filter: &Filter<'_>, limit: usize, now: Timestamp) -> Result<Vec<Listed>> {
-    // Each shape gets a statement of its own, so that its plan can use the index made for it.
-    let service = if filter.service.is_some() { "service = $2" } else { "$2::text is null" };
-    let (open, since) = match filter.stage {
-        Stage::Any => ("$8::timestamptz is null".into(), None),
-        Stage::Open => ("$8::timestamptz is null and state not in ('REVIEWED', 'CLOSED')".into(), None),
-        Stage::Burning => {
-            (format!("$8::timestamptz is null and state not in ('REVIEWED', 'CLOSED') and not {IS_OVER}"), None)
-        }
-        Stage::Undecided => (
-            "$8::timestamptz is null and state not in ('REVIEWED', 'CLOSED') and state = 'AWAITING_OPERATOR_APPROVAL'"
-                .into(),
-            None,
-        ),
-        Stage::Overridden => ("$8::timestamptz is null and aggregate ? 'open_overrides'".into(), None),
-        Stage::OutlivedSince(time) => (format!("settled_at > $8 and {IS_OVER} and firing_alerts > 0"), Some(time)),
-        Stage::RecurringSince(time, flaps) => {
-            (format!("settled_at > $8 and flaps >= {flaps} and {LAST_AND_UNATTENDED}"), Some(time))
-        }
-    };
-    let (grouped, member) = match filter.grouping {
-        Grouping::Each => ("$9::text is null".into(), None),
-        Grouping::ByOrigin => (format!("$9::text is null and {STANDS_FOR_ITSELF}"), None),
-        Grouping::With(id) => (IN_THE_GROUP.into(), Some(id)),
-        Grouping::Beneath(id) => (format!("{IN_THE_GROUP} and i.id <> $9"), Some(id)),
-    };
-    let urgent = if matches!(filter.grouping, Grouping::Beneath(_)) { WAITING_FIRST } else { "" };
-    let sql = format!(
-        "select i.id, title, service, alert, scope, spellings, severity, state, opened_at, flaps, counts.*,
-                (aggregate ->> 'epoch')::int as epoch, (aggregate ->> 'tools_taken')::boolean as tools_taken,
-                (select name from people p where (p.tenant, p.id) = (i.tenant, i.claimed_by)) as claimed_by,
-                (select count(*) from group_members own
-                     join incident_groups g on (g.tenant, g.id, g.origin) = (own.tenant, own.group_id, own.incident)
-                     join group_members m on (m.tenant, m.group_id) = (g.tenant, g.id) and m.incident <> own.incident
-                     join incidents o on (o.tenant, o.id) = (m.tenant, m.incident) and o.settled_at is null
-                 where (own.tenant, own.incident) = (i.tenant, i.id)) as followers
-         from incidents i, lateral (
-             select count(*) filter (where stale_at > $6) as firing_alerts,
-                    count(*) filter (where stale_at <= $6) as stale_alerts
-             from alerts a where (a.tenant, a.incident) = (i.tenant, i.id) and resolved_at is null
-         ) counts
-         where tenant = $1 and position > 0 and {service} and {open} and {grouped} and (cardinality($7::text[]) = 0 or service = any($7))
-           and ($3::text is null or strpos(lower(concat_ws(' ', title, service, alert)), lower($3)) > 0)
-           and position < coalesce((select position from incidents where tenant = $1 and id = $4), 9223372036854775807)
-         order by {urgent} position desc limit $5"
-    );
-    db.all(
-        &sql,
-        &[
-            &tenant,
-            &filter.service,
-            &filter.text,
-            &filter.after,
-            &(limit as i64),
-            &now,
-            &filter.services,
-            &since,
-            &member,
-        ],
-    )
-    .await
+/// The names under which incidents of this service have opened, in any letter case.
+pub async fn names_like(db: &Db, tenant: TenantId, service: &str) -> Result<Vec<Names>> {
+    let sql = "select distinct service, alert from incidents where tenant = $1 and lower(service) = lower($2)";
+    db.all(sql, &[&tenant, &service]).await
 }
 
 #[derive(FromRow)]
@@ -365,12 +254,6 @@ pub async fn half_approved(db: &Db, tenant: TenantId) -> Result<Vec<IncidentReco
     db.all(sql, &[&tenant]).await
 }
 
-/// How many are over, but for the review of their lesson.
-pub async fn count_in_review(db: &Db, tenant: TenantId) -> Result<i64> {
-    let sql = "select count(*) from incidents where tenant = $1 and state not in ('REVIEWED', 'CLOSED') and state = 'PENDING_REVIEW'";
-    Ok(db.value(sql, &[&tenant]).await?.unwrap_or(0))
-}
-
 #[derive(FromRow)]
 pub struct Open {
     pub state: State,
@@ -384,7 +267,10 @@ pub async fn count_open(db: &Db) -> Result<Vec<Open>> {
 
 /// Changes whenever something that the room shows does.
 pub async fn stamp(db: &Db, tenant: TenantId, id: IncidentId, now: Timestamp) -> Result<String> {
-    let sql = "select concat_ws('/', aggregate #>> '{head,seq}', severity, version, lost_history,
+    let sql = "select concat_ws('/', aggregate #>> '{head,seq}', severity, version, lost_history, assigned_to,
+                   (select concat(count(*), '/', max(c.id)) from change_events c
+                    where tenant = $1 and at between opened_at - interval '1 day' and opened_at + interval '1 day'),
+                   (select concat(count(*), '/', max(f.changed_at)) from follow_ups f where tenant = $1 and f.state = 'open'),
                    (select max(id) from activity where tenant = $1 and incident = $2),
                    (select count(*) from evidence where tenant = $1 and incident = $2),
                    (select count(stopped_because) from spending where tenant = $1 and incident = $2),

@@ -46,10 +46,23 @@ pub struct Queued {
     pub tenant: TenantId,
     /// A [`Payload`], with its `type` as a further member.
     pub job: Value,
+    pub lane: Lane,
+    pub incident: Option<IncidentId>,
     pub description: String,
+    /// When it first fell due.
+    pub queued_at: Timestamp,
     pub due_at: Option<Timestamp>,
     pub tries: i32,
     pub last_error: Option<String>,
+    /// A worker has it.
+    pub is_running: bool,
+}
+
+impl Queued {
+    /// Only a message can be let go. Whatever else a job does is owed.
+    pub fn is_a_message(&self) -> bool {
+        matches!(self.lane, Lane::Notices | Lane::Pushing)
+    }
 }
 
 pub async fn enqueue<Job: Payload>(tx: &Tx, tenant: TenantId, job: &Job, due_at: Timestamp) -> Result<()> {
@@ -64,7 +77,8 @@ pub async fn hold<Job: Payload>(tx: &Tx, tenant: TenantId, job: &Job) -> Result<
 /// Makes the held jobs of these incidents due.
 pub async fn release(tx: &Tx, tenant: TenantId, incidents: &[IncidentId], now: Timestamp) -> Result<()> {
     tx.touch(Topic::Jobs);
-    let sql = "update jobs set due_at = $3 where tenant = $1 and incident = any($2) and due_at is null and last_error is null";
+    let sql = "update jobs set due_at = $3, queued_at = $3
+               where tenant = $1 and incident = any($2) and due_at is null and last_error is null";
     tx.execute(sql, &[&tenant, &incidents, &now]).await.map(drop)
 }
 
@@ -87,16 +101,36 @@ async fn insert<Job: Payload>(tx: &Tx, tenant: TenantId, job: &Job, due_at: Opti
     let mut stored = serde_json::to_value(job)?;
     stored["type"] = Job::TYPE.into();
     tx.touch(Topic::Jobs);
-    let sql = "insert into jobs (tenant, incident, lane, job, description, due_at) values ($1, $2, $3, $4, $5, $6)";
+    let sql = "insert into jobs (tenant, incident, lane, job, description, due_at, queued_at)
+               values ($1, $2, $3, $4, $5, $6, coalesce($6, now()))";
     tx.execute(sql, &[&tenant, &job.incident(), &Job::LANE, &stored, &job.describe(), &due_at]).await.map(drop)
 }
 
 /// Takes due jobs by moving them to `until`. If their worker dies, they simply fall due again.
 pub async fn lease(db: &Db, lane: Lane, limit: usize, now: Timestamp, until: Timestamp) -> Result<Vec<Queued>> {
-    let sql = "update jobs set due_at = $4, tries = tries + 1 where id = any(array(
+    let sql = "update jobs set due_at = $4, tries = tries + 1, is_running = true where id = any(array(
                    select id from jobs where lane = $1 and due_at <= $3 order by due_at, id limit $2 for update skip locked
                )) returning *";
     db.all(sql, &[&lane, &(limit as i64), &now, &until]).await
+}
+
+/// The same for notices, of which each channel has its own share: at most so many for it. Any channel that is not among
+/// them has left the settings, and its jobs are taken only to be failed.
+pub async fn lease_notices(
+    db: &Db,
+    (channels, limits): (&[&str], &[i64]),
+    now: Timestamp,
+    until: Timestamp,
+) -> Result<Vec<Queued>> {
+    let sql = "update jobs set due_at = $4, tries = tries + 1, is_running = true where id = any(array(
+                   select id from unnest($1::text[], $2::bigint[]) as share (channel, most), lateral (
+                       select id from jobs where lane = 'notices' and job ->> 'channel' = channel and due_at <= $3
+                       order by due_at, id limit most for update skip locked) due
+               ) || array(
+                   select id from jobs where lane = 'notices' and due_at <= $3 and job ->> 'channel' <> all($1)
+                   limit 16 for update skip locked
+               )) returning *";
+    db.all(sql, &[&channels, &limits, &now, &until]).await
 }
 
 pub async fn extend_lease(db: &Db, job: &Queued, until: Timestamp) -> Result<()> {
@@ -111,21 +145,33 @@ pub async fn finish(db: &Db, job: &Queued) -> Result<()> {
 
 /// With no `retry_at`, the job is given up on.
 pub async fn fail(db: &Db, job: &Queued, error: &str, retry_at: Option<Timestamp>) -> Result<()> {
-    let sql = "update jobs set last_error = $3, due_at = $4 where id = $1 and tries = $2";
+    let sql = "update jobs set last_error = $3, due_at = $4, is_running = false where id = $1 and tries = $2";
     db.execute(sql, &[&job.id, &job.tries, &error, &retry_at]).await.map(drop)
 }
 
 /// Jobs that have failed at least once and are not done yet, newest first.
-pub async fn troubled(db: &Db, tenant: TenantId) -> Result<Vec<Queued>> {
-    db.all("select * from jobs where tenant = $1 and last_error is not null order by id desc limit 200", &[&tenant])
+pub async fn troubled(db: &Db, tenant: TenantId, text: &str, skip: usize, limit: usize) -> Result<Vec<Queued>> {
+    let sql = "select * from jobs where tenant = $1 and last_error is not null
+                 and strpos(lower(concat_ws(' ', description, last_error, incident)), lower($2)) > 0
+               order by id desc offset $3 limit $4";
+    db.all(sql, &[&tenant, &text, &(skip as i64), &(limit as i64)]).await
+}
+
+pub async fn count_troubled(db: &Db, tenant: TenantId) -> Result<i64> {
+    let sql = "select count(*) from jobs where tenant = $1 and last_error is not null";
+    Ok(db.value(sql, &[&tenant]).await?.unwrap_or(0))
+}
+
+/// No worker takes it until the transaction ends.
+pub async fn lock_troubled(tx: &Tx, tenant: TenantId, id: i64) -> Result<Option<Queued>> {
+    tx.first("select * from jobs where tenant = $1 and id = $2 and last_error is not null for update", &[&tenant, &id])
         .await
 }
 
-/// Says whether there was such a job.
-pub async fn retry_now(tx: &Tx, tenant: TenantId, id: i64, now: Timestamp) -> Result<bool> {
+/// The caller has locked it.
+pub async fn retry_now(tx: &Tx, job: &Queued, now: Timestamp) -> Result<()> {
     tx.touch(Topic::Jobs);
-    let sql = "update jobs set due_at = $3, tries = 0 where tenant = $1 and id = $2 and last_error is not null";
-    Ok(tx.execute(sql, &[&tenant, &id, &now]).await? == 1)
+    tx.execute("update jobs set due_at = $2, tries = 0 where id = $1", &[&job.id, &now]).await.map(drop)
 }
 
 pub async fn is_queued<Job: Payload>(db: &Db, tenant: TenantId, incident: IncidentId) -> Result<bool> {

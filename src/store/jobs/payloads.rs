@@ -240,6 +240,45 @@ impl Payload for Notify {
     }
 }
 
+/// Bring the message that stands for this incident in this channel up to date.
+#[derive(Serialize, Deserialize)]
+pub struct RefreshThread {
+    pub channel: String,
+    pub incident: IncidentId,
+}
+
+impl Payload for RefreshThread {
+    const TYPE: &str = "refresh_thread";
+    const LANE: Lane = Lane::Notices;
+
+    fn incident(&self) -> Option<IncidentId> {
+        Some(self.incident)
+    }
+
+    fn describe(&self) -> String {
+        format!("To {}: bringing its message up to date", self.channel)
+    }
+}
+
+/// Remind a follow-up's owner, if it is open and that is due.
+#[derive(Serialize, Deserialize)]
+pub struct RemindOwner {
+    pub incident: IncidentId,
+    pub follow_up: i64,
+}
+
+impl Payload for RemindOwner {
+    const TYPE: &str = "remind_owner";
+
+    fn incident(&self) -> Option<IncidentId> {
+        Some(self.incident)
+    }
+
+    fn describe(&self) -> String {
+        format!("Reminding someone of a follow-up of {}", self.incident)
+    }
+}
+
 /// Tell a paired device that a decision waits at this path.
 #[derive(Serialize, Deserialize)]
 pub struct Push {

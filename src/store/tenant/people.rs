@@ -8,7 +8,7 @@ use postgres_from_row::FromRow;
 use crate::{
     Code, Result,
     db::{Db, Tx},
-    model::error::OrNotFound,
+    model::{error::OrNotFound, notice::Addressee},
 };
 
 #[derive(Clone, Debug, FromRow)]
@@ -31,6 +31,9 @@ pub struct Person {
 }
 
 impl Person {
+    pub fn addressee(&self) -> Addressee {
+        Addressee { name: self.name.clone(), email: self.email.clone().filter(|_| !self.disabled) }
+    }
     pub fn holds(&self, role: Role) -> bool {
         !self.disabled && self.roles.contains(&role)
     }

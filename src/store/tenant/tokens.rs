@@ -86,6 +86,11 @@ impl From<TokenScope> for Reach {
 }
 
 impl Token {
+    /// Tells it from others of its name: `triage bot (…k3x9)`.
+    pub fn label(&self) -> String {
+        let id = self.id.to_string();
+        format!("{} (…{})", self.name, &id[id.len() - 4..])
+    }
     /// Alertmanager does not retry a refusal, so an intake token that stops working loses alerts unseen.
     pub fn endangers_intake(&self, now: Timestamp) -> bool {
         let expires_about_now =

@@ -17,8 +17,8 @@ use crate::{
     db::Db,
     model::clock,
     receipts::{Edition, Notary, actions, export::Export, outcome},
-    store::{receipts, receipts::Filter, tenant::people},
-    web::{Fields, guards::Overseer, respond},
+    store::{receipts, receipts::Filter},
+    web::{Fields, guards::Overseer, respond, selection},
 };
 
 pub const FILTERS: &[&str] = &["from", "to", "service", "incident", "person", "limit", "cursor"];
@@ -27,27 +27,15 @@ const MOST_RECEIPTS: i64 = 2_000;
 const MOST_ACTIONS: i64 = 10_000;
 const TOO_MANY: &str = "That is too much for one download. Choose a shorter period, or run: countersign audit export";
 
-/// `person` is an id, a name or an email address.
 pub async fn filter(db: &Db, tenant: TenantId, query: &Fields) -> Result<Filter> {
-    let person = match query.get("person") {
-        None => None,
-        Some(written) => match written.parse() {
-            Ok(id) => Some(id),
-            Err(_) => Some(people::find(db, tenant, written).await?.ok_or_else(unknown_person)?.id),
-        },
-    };
     Ok(Filter {
         from: query.get("from").map(clock::parse).transpose()?,
         before: query.get("to").map(clock::parse_end).transpose()?,
         service: query.get("service").map(String::from),
         incident: query.optional("incident")?,
-        person,
+        person: selection::person(db, tenant, query.get("person")).await?,
         below: query.optional("cursor")?,
     })
-}
-
-fn unknown_person() -> crate::Error {
-    Code::Invalid.because("Nobody here has that name. Give a person's name, email address or id.")
 }
 
 #[derive(Serialize, JsonSchema)]

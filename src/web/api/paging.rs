@@ -13,6 +13,11 @@ pub fn limit(query: &Fields) -> Result<usize> {
     }
 }
 
+/// For a list whose cursor counts the rows before.
+pub fn offset(query: &Fields) -> Result<usize> {
+    Ok(query.optional::<u32>("cursor")?.unwrap_or(0) as usize)
+}
+
 /// Takes rows that were read with one more than `limit`. Drops that one, and gives the cursor for the rest if there is any.
 pub fn cut<Row, Cursor>(rows: &mut Vec<Row>, limit: usize, cursor: impl Fn(&Row) -> Cursor) -> Option<Cursor> {
     let has_more = rows.len() > limit;

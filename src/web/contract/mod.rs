@@ -8,7 +8,10 @@ use schemars::{SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 
 pub use self::openapi::openapi;
-use super::api::{audit, incidents::Incidents};
+use super::{
+    api::{audit, catalog, follow_ups, incidents, memory},
+    views::Insights,
+};
 use crate::{
     model::{error::Problem, notice::Notice, runner},
     tools::{Answer, Capabilities, Definition, registry},
@@ -46,7 +49,13 @@ fn definitions(path: &'static str) -> Map<String, Value> {
     }
     named.insert("ToolRefusal".into(), <Answer<Problem> as schemars::JsonSchema>::json_schema(&mut generator).into());
     generator.subschema_for::<Problem>();
-    generator.subschema_for::<Incidents>();
+    generator.subschema_for::<incidents::Incidents>();
+    generator.subschema_for::<incidents::IncidentDetail>();
+    generator.subschema_for::<memory::Memories>();
+    generator.subschema_for::<memory::MemoryDetail>();
+    generator.subschema_for::<follow_ups::FollowUps>();
+    generator.subschema_for::<Insights>();
+    generator.subschema_for::<catalog::CatalogStanding>();
     generator.subschema_for::<audit::Receipts>();
     generator.subschema_for::<audit::Actions>();
     generator.subschema_for::<Capabilities>();

@@ -7,7 +7,10 @@ use crate::{
     integrations::{alerts, alerts::AlertSource},
     model::runner,
     tools::list,
-    web::api::{audit, intake, paging::MAX_LIMIT},
+    web::{
+        api::{audit, follow_ups, incidents, intake, memory, paging::MAX_LIMIT},
+        selection,
+    },
 };
 
 const SCHEMAS: &str = "/components/schemas";
@@ -36,7 +39,7 @@ pub fn openapi() -> Value {
             .with("security", json!([]))
             .answers(202, &object),
         Operation::get("/api/v1/incidents", "get_incidents", "Incidents, newest first.")
-            .with("parameters", queries(&["service", "limit", "cursor"]))
+            .with("parameters", queries(&incidents::filters()))
             .answers(200, &named("Incidents")),
         Operation::get("/api/v1/incidents/{id}/capabilities", "get_capabilities", "The tools on offer to the caller.")
             .with("parameters", json!([id]))
@@ -57,7 +60,7 @@ pub fn openapi() -> Value {
             .with("security", json!([]))
             .answers(200, &object),
     ]);
-    operations.extend(the_record());
+    operations.extend(the_record().into_iter().chain(the_week()).chain(the_catalog()));
     operations.extend(every_tool().map(|tool| {
         let (arguments, result) = (named(&format!("{}.arguments", tool.name)), named(&format!("{}.result", tool.name)));
         let call = |path: &str| {
@@ -71,8 +74,10 @@ pub fn openapi() -> Value {
         call.answers(200, &result)
     }));
 
-    let paths: Map<_, _> =
-        operations.into_iter().map(|Operation { path, method, body }| (path, json!({method: body}))).collect();
+    let mut paths = Map::new();
+    for Operation { path, method, body } in operations {
+        paths.entry(path).or_insert(json!({}))[method] = body;
+    }
     json!({
         "openapi": "3.1.0",
         "info": {"title": "Countersign", "version": "1"},
@@ -120,6 +125,54 @@ fn the_record() -> Vec<Operation> {
             .gives("text/plain"),
         Operation::get("/api/v1/trust.json", "get_trust", "The server's own word on its keys and passkeys.")
             .answers(200, &json!({"type": "object"})),
+    ]
+}
+
+fn the_week() -> Vec<Operation> {
+    let id = json!([parameter("path", "id", "string")]);
+    vec![
+        Operation::get("/api/v1/incidents/{id}", "get_incident", "One incident, with its times and its record.")
+            .with("parameters", id.clone())
+            .answers(200, &named("IncidentDetail")),
+        Operation::get("/api/v1/incidents/{id}/postmortem.md", "get_postmortem", "Its postmortem, or else the draft.")
+            .with("parameters", id.clone())
+            .gives("text/markdown"),
+        Operation::get("/api/v1/incidents/{id}/change-record.md", "get_change_record", "A draft of its change record.")
+            .with("parameters", id)
+            .gives("text/markdown"),
+        Operation::get("/api/v1/memory", "get_memories", "Memories: measured ones first, and then the newest.")
+            .with("parameters", queries(memory::FILTERS))
+            .answers(200, &named("Memories")),
+        Operation::get("/api/v1/memory/{memory}", "get_memory", "One memory, with its rulings and reuses.")
+            .with("parameters", json!([parameter("path", "memory", "string")]))
+            .answers(200, &named("MemoryDetail")),
+        Operation::get("/api/v1/follow-ups", "get_follow_ups", "Follow-ups: open ones first, by their dates.")
+            .with("parameters", queries(follow_ups::FILTERS))
+            .answers(200, &named("FollowUps")),
+        Operation::get("/api/v1/insights", "get_insights", "The figures of a period, by default the last 30 days.")
+            .with("parameters", queries(selection::FILTERS))
+            .answers(200, &named("Insights")),
+        Operation::get("/api/v1/insights.csv", "export_insights", "One table of them, for a spreadsheet.")
+            .with("parameters", queries(&[selection::FILTERS, &["table"]].concat()))
+            .gives("text/csv"),
+    ]
+}
+
+fn the_catalog() -> [Operation; 2] {
+    let standing = named("CatalogStanding");
+    let files = json!({"type": "object", "properties": {"file": {"type": "array", "items": {"type": "string", "format": "binary"}}}});
+    [
+        Operation::get("/api/v1/catalog", "get_catalog", "Which catalogue is in force, and which waits.")
+            .answers(200, &standing),
+        Operation::post(
+            "/api/v1/catalog",
+            "submit_catalog",
+            "Submit a catalogue. It answers 202 if that must be signed.",
+            &files,
+        )
+        .with("requestBody", json!({"required": true, "content": {"multipart/form-data": {"schema": files}}}))
+        .answers(200, &standing)
+        .answers(202, &standing),
     ]
 }
 

@@ -141,6 +141,20 @@ impl FromRequestParts<App> for Sender {
     }
 }
 
+/// Whatever submits a catalogue.
+pub struct Pipeline(pub Token);
+
+impl FromRequestParts<App> for Pipeline {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
+        let hash = presented(parts).ok_or_else(|| {
+            Code::Unauthenticated.because("Send a token of the scope catalog as Authorization: Bearer.")
+        })?;
+        Ok(Self(counted_token(app, parts, hash, &[TokenScope::Catalog]).await?))
+    }
+}
+
 /// The runner that has this token's name.
 pub struct Runner(pub Token);
 

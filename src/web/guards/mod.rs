@@ -9,7 +9,7 @@ mod paired;
 mod session;
 mod visitor;
 
-pub use bearer::{Agent, McpAgent, Overseer, Reader, ReceiptReader, Runner, Scraper, Sender};
+pub use bearer::{Agent, McpAgent, Overseer, Pipeline, Reader, ReceiptReader, Runner, Scraper, Sender};
 pub use cross_site::{SameOrigin, lift_csrf_token};
 pub use headers::{ALLOW_TOOLS, harden};
 pub use limits::{Limits, Throttled};

@@ -20,7 +20,7 @@ use rmcp::transport::streamable_http_server::{
 use serde::Deserialize;
 
 use self::handler::Handler;
-use super::{Path, RawBody, api::incidents::MAX_ARGUMENTS, guards::McpAgent};
+use super::{Path, RawBody, api::tools::MAX_ARGUMENTS, guards::McpAgent};
 use crate::{Result, model::random, tools::Toolbox};
 
 const SESSION: &str = "mcp-session-id";

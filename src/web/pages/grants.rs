@@ -26,7 +26,7 @@ use crate::{
         Answer, Fields, Path,
         extract::Breadth,
         guards::{Operator, Visitor},
-        views::{Page, render, words::Worded},
+        views::{Page, Pager, render, words::Worded},
     },
     workflow::{
         Workflow,
@@ -41,6 +41,7 @@ use crate::{
 struct Grants<'a> {
     page: Page,
     rows: Vec<Row>,
+    pager: Pager<'a>,
     /// Those that may propose.
     tokens: Vec<Token>,
     /// Those that a grant can cover.
@@ -73,15 +74,21 @@ impl Worded for Standing {
     }
 }
 
-pub async fn list(State(workflow): State<Arc<Workflow>>, visitor: Visitor) -> Result<Html<String>> {
+pub async fn list(State(workflow): State<Arc<Workflow>>, visitor: Visitor, query: Fields) -> Result<Html<String>> {
     let (db, tenant, now) = (workflow.database.connect().await?, visitor.person.tenant, workflow.clock.now());
     let (catalog, mut tokens, mut rows) =
         (workflow.catalog(&db, tenant).await?, tokens::all(&db, tenant).await?, Vec::new());
-    for grant in grants::all(&db, tenant).await? {
+    let (mut pager, everyone) = (Pager::new(&query, super::ROWS_A_PAGE)?, people::all(&db, tenant).await?);
+    let words = |GrantRecord { terms, signer, .. }: &GrantRecord| {
+        let holder = tokens.iter().find(|token| token.id == terms.token).map_or("responder", |token| &token.name);
+        let signer = everyone.iter().find(|person| person.id == *signer).map_or("", |person| &person.name);
+        format!("{} {} {} {holder} {signer}", terms.id, terms.action, terms.target)
+    };
+    for grant in pager.pick(grants::all(&db, tenant).await?, words) {
         let token = tokens::successor(&db, tenant, grant.terms.token).await?;
         let (standing, signer) =
             (standing(&workflow, &db, &catalog, &grant, &token).await?, people::get(&db, tenant, grant.signer).await?);
-        rows.push(Row { grant, token: token.name, signer: signer.name, standing });
+        rows.push(Row { grant, token: token.label(), signer: signer.name, standing });
     }
     let responders = tokens::of_responders(&db, tenant).await?.into_iter();
     tokens.extend(
@@ -89,7 +96,13 @@ pub async fn list(State(workflow): State<Arc<Workflow>>, visitor: Visitor) -> Re
     );
     tokens.retain(|token| token.fault(now).is_none() && token.reach.scope.may_propose());
     let actions = catalog.actions.iter().filter(|(_, action)| terms::obstacle(action).is_none()).collect();
-    render(&Grants { page: Page::new(&workflow, &visitor, "/agents", "Standing approvals"), rows, tokens, actions })
+    render(&Grants {
+        page: Page::new(&workflow, &visitor, "/agents", "Standing approvals"),
+        rows,
+        pager,
+        tokens,
+        actions,
+    })
 }
 
 async fn standing(

@@ -1,17 +1,17 @@
-//! The incident list: finding one, declaring one, and closing or merging several.
+//! The incident list: what needs a person, what else is open, and declaring one by hand.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use askama::Template;
-use authority::{Command, Epoch, IncidentId, Owner, Severity, TenantId, Timestamp};
+use authority::{Severity, TenantId, Timestamp};
 use axum::{
     extract::State,
     response::{IntoResponse, Redirect},
 };
 
-use super::{MAX_REASON, ROWS_A_PAGE};
+use super::ROWS_A_PAGE;
 use crate::{
-    Code, Result,
+    Result,
     db::Db,
     model::{
         alert::{AlertKey, MAX_NAME},
@@ -19,18 +19,19 @@ use crate::{
     },
     store::{
         incident::{
-            alert_keys, alerts, incidents,
-            incidents::{Filter, Grouping, Listed, Stage},
+            alert_keys, listing,
+            listing::{Filter, Grouping, Listed, Order, Stage},
         },
         jobs,
-        tenant::{mutes, tenants, tokens, tokens::Token},
+        tenant::{catalogs, mutes, tenants, tokens, tokens::Token},
     },
     tools::Definition,
     web::{
         Answer, Fields,
-        extract::Seen,
         guards::{ALLOW_TOOLS, Operator, Visitor},
-        views::{Page, Sparkline, render, words::Worded},
+        selection,
+        selection::Show,
+        views::{Page, Pager, Sparkline, render, words::Worded},
     },
     workflow::{
         Workflow,
@@ -45,63 +46,109 @@ const OUTLIVED_LISTED_FOR: Duration = Duration::from_secs(7 * 86_400);
 /// Long enough to bridge the quiet days of a fault that comes most days.
 const RECURRING_LISTED_FOR: Duration = Duration::from_secs(3 * 86_400);
 const MEMBERS_SHOWN: usize = 20;
+pub(super) const INCIDENTS_A_PAGE: usize = 100;
 
 #[derive(Template)]
-#[template(path = "incidents.html")]
+#[template(path = "incidents/list.html")]
 struct List<'a> {
     page: Page,
+    query: &'a Fields,
+    show: Show,
+    is_narrowed: bool,
+    teams: BTreeSet<String>,
     rows: Vec<Row>,
-    /// Each closed by itself lately, as its alert's incidents keep doing.
-    recurring: Vec<Row>,
-    /// Finished lately, with an alert that still fires.
-    outlived: Vec<Listed>,
-    /// One person overrode the team's policy there, and nobody has signed that off.
-    overridden: Vec<Listed>,
+    /// On every page, with each member of a group.
+    total: i64,
+    pager: Pager<'a>,
+    leftovers: Leftovers,
     in_review: i64,
-    search: &'a str,
-    shows_all: bool,
-    older: Option<String>,
     mutes: usize,
-    troubled: usize,
+    troubled: i64,
+    has_submitted_catalog: bool,
     failing_tokens: Vec<Token>,
     history_lost_at: Option<Timestamp>,
-    origin: &'a str,
     origin_trial_token: Option<&'a str>,
     tool_json: String,
 }
 
-struct Row {
-    incident: Listed,
+/// Incidents that are over, and that somebody should still look at.
+#[derive(Default)]
+pub(super) struct Leftovers {
+    /// Finished lately, with an alert that still fires.
+    pub outlived: Vec<Listed>,
+    /// One person overrode the team's policy there, and nobody has signed that off.
+    pub overridden: Vec<Listed>,
+    /// Each closed by itself lately, as its alert's incidents keep doing.
+    pub recurring: Vec<Row>,
+}
+
+pub(super) struct Row {
+    pub incident: Listed,
     /// If it is flapping.
-    history: Option<Sparkline>,
+    pub history: Option<Sparkline>,
     /// The first of those that it stands for.
     members: Vec<Row>,
 }
 
 impl Row {
-    async fn of(db: &Db, tenant: TenantId, incident: Listed, now: Timestamp) -> Result<Self> {
-        let mut history = None;
-        if incident.flaps >= FLAPPING_AT {
-            let openings =
-                alert_keys::unattended_openings(db, tenant, incident.key.digest(), now - FLAPPING_WITHIN).await?;
-            history = Some(Sparkline::of(&openings, FLAPPING_WITHIN, now));
+    pub async fn list(
+        db: &Db,
+        tenant: TenantId,
+        filter: &Filter<'_>,
+        limit: usize,
+        now: Timestamp,
+    ) -> Result<Vec<Self>> {
+        let mut rows = Vec::new();
+        for incident in listing::list(db, tenant, filter, limit, now).await? {
+            let mut history = None;
+            if incident.flaps >= FLAPPING_AT {
+                let openings =
+                    alert_keys::unattended_openings(db, tenant, incident.key.digest(), now - FLAPPING_WITHIN).await?;
+                history = Some(Sparkline::of(&openings, FLAPPING_WITHIN, now));
+            }
+            rows.push(Self { incident, history, members: Vec::new() });
         }
-        Ok(Self { incident, history, members: Vec::new() })
+        Ok(rows)
     }
 
     fn group_size(&self) -> usize {
         self.incident.followers as usize
     }
+}
 
-    /// Then its group is shown open, so that no decision is out of sight.
-    fn waits_for_an_operator(&self) -> bool {
-        self.members.iter().any(|member| member.incident.state.owner() == Owner::Operator)
+impl Leftovers {
+    pub async fn load(db: &Db, tenant: TenantId, among: &Filter<'_>, now: Timestamp) -> Result<Self> {
+        let at = |stage| Filter { stage, grouping: Grouping::Each, order: Order::default(), ..among.clone() };
+        let muted = mutes::active(db, tenant, now).await?;
+        let again = at(Stage::RecurringSince(now - RECURRING_LISTED_FOR, FLAPPING_AT));
+        let mut recurring = Row::list(db, tenant, &again, MEMBERS_SHOWN, now).await?;
+        recurring.retain(|row| !muted.iter().any(|mute| mute.covers(&row.incident.key)));
+
+        let mut outlived = Vec::new();
+        for incident in
+            listing::list(db, tenant, &at(Stage::OutlivedSince(now - OUTLIVED_LISTED_FOR)), ROWS_A_PAGE, now).await?
+        {
+            if intake::still_fires(db, tenant, incident.id, now).await? {
+                outlived.push(incident);
+            }
+        }
+        Ok(Self {
+            outlived,
+            recurring,
+            overridden: listing::list(db, tenant, &at(Stage::Overridden), ROWS_A_PAGE, now).await?,
+        })
     }
 }
 
 impl List<'_> {
-    fn shown(&self) -> impl Iterator<Item = &Listed> {
-        self.rows.iter().flat_map(|row| [row].into_iter().chain(&row.members)).map(|row| &row.incident)
+    fn needing(&self) -> Vec<&Listed> {
+        self.rows.iter().map(|row| &row.incident).filter(|incident| incident.need.is_some()).collect()
+    }
+
+    /// The filters that have no field in the form, and come from a link such as a figure's.
+    fn hidden_filters(&self) -> Vec<(&'static str, &str)> {
+        let given = |name| Some((name, self.query.get(name)?));
+        ["alert", "person", "since", "until", "having", "group"].into_iter().filter_map(given).collect()
     }
 }
 
@@ -111,67 +158,55 @@ pub async fn home() -> Redirect {
 
 pub async fn list(State(workflow): State<Arc<Workflow>>, visitor: Visitor, query: Fields) -> Result<impl IntoResponse> {
     let (db, tenant, now) = (workflow.database.connect().await?, visitor.person.tenant, workflow.clock.now());
-    let shows_all = query.get("show") == Some("all");
-    let stage = if shows_all { Stage::Any } else { Stage::Burning };
-    let text = query.get("q").filter(|text| !text.is_empty());
-    let grouping = match query.optional("group")? {
-        Some(member) => Grouping::With(member),
-        None if shows_all || text.is_some() => Grouping::Each,
-        None => Grouping::ByOrigin,
+    let (mut filter, mut pager) =
+        (selection::incidents(&workflow, &db, tenant, &query).await?, Pager::new(&query, INCIDENTS_A_PAGE)?);
+    filter.person = query.get("mine").map(|_| visitor.person.id).or(filter.person);
+    let is_narrowed =
+        selection::FILTERS.iter().chain(&["mine"]).any(|name| *name != "show" && query.get(name).is_some());
+    // Whoever asks for a state that has ended means those incidents, although the form began with the open ones.
+    let wants_ended = filter.states.iter().any(|state| state.is_final() || *state == authority::State::PendingReview);
+    let show = if wants_ended { Show::All } else { query.optional("show")?.unwrap_or(Show::Open) };
+    (filter.stage, filter.order) = match show {
+        Show::Open => (Stage::Burning, Order::Pressing { skip: pager.skip }),
+        Show::Needing => (Stage::Needing, Order::Pressing { skip: pager.skip }),
+        Show::All => (Stage::Any, Order::Past { skip: pager.skip }),
     };
-    let filter = Filter { text, stage, grouping, after: query.optional("after")?, ..Filter::default() };
-    let found = incidents::list(&db, tenant, &filter, ROWS_A_PAGE + 1, now).await?;
-    let older = found.get(ROWS_A_PAGE).map(|_| query.link_with("after", found[ROWS_A_PAGE - 1].id));
-
-    let mut rows = Vec::new();
-    for incident in found.into_iter().take(ROWS_A_PAGE) {
-        let mut row = Row::of(&db, tenant, incident, now).await?;
-        if matches!(grouping, Grouping::ByOrigin) && row.incident.followers > 0 {
-            let beneath = Filter { stage, grouping: Grouping::Beneath(row.incident.id), ..Filter::default() };
-            for member in incidents::list(&db, tenant, &beneath, MEMBERS_SHOWN, now).await? {
-                row.members.push(Row::of(&db, tenant, member, now).await?);
-            }
-        }
-        rows.push(row);
-    }
-    let muted = mutes::active(&db, tenant, now).await?;
-    let again = Filter { stage: Stage::RecurringSince(now - RECURRING_LISTED_FOR, FLAPPING_AT), ..Filter::default() };
-    let mut recurring = Vec::new();
-    for incident in incidents::list(&db, tenant, &again, MEMBERS_SHOWN, now).await? {
-        if !shows_all && !muted.iter().any(|mute| mute.covers(&incident.key)) {
-            recurring.push(Row::of(&db, tenant, incident, now).await?);
-        }
+    let total = if show == Show::All && !is_narrowed { 0 } else { listing::count(&db, tenant, &filter, now).await? };
+    let is_grouped = show == Show::Open && !is_narrowed;
+    if is_grouped {
+        filter.grouping = Grouping::ByOrigin;
     }
 
-    let lately = Filter { stage: Stage::OutlivedSince(now - OUTLIVED_LISTED_FOR), ..Filter::default() };
-    let mut outlived = Vec::new();
-    for incident in incidents::list(&db, tenant, &lately, ROWS_A_PAGE, now).await? {
-        if !shows_all && intake::still_fires(&db, tenant, incident.id, now).await? {
-            outlived.push(incident);
-        }
+    let mut rows = pager.cut(Row::list(&db, tenant, &filter, pager.limit(), now).await?);
+    for row in rows.iter_mut().filter(|row| is_grouped && row.incident.followers > 0) {
+        let beneath = Filter { stage: filter.stage, grouping: Grouping::Beneath(row.incident.id), ..Filter::default() };
+        row.members = Row::list(&db, tenant, &beneath, MEMBERS_SHOWN, now).await?;
     }
-    let overridden = Filter { stage: Stage::Overridden, ..Filter::default() };
+    let in_review = Filter { states: vec![authority::State::PendingReview], ..Filter::default() };
+    let mut failing_tokens = tokens::all(&db, tenant).await?;
+    failing_tokens.retain(|token| token.endangers_intake(now));
     let list = List {
-        overridden: incidents::list(&db, tenant, &overridden, ROWS_A_PAGE, now).await?,
-        in_review: incidents::count_in_review(&db, tenant).await?,
-        outlived,
-        history_lost_at: tenants::history_lost_at(&db, tenant).await?,
         page: Page::new(&workflow, &visitor, "/incidents", "Incidents"),
-        rows,
-        search: filter.text.unwrap_or_default(),
-        shows_all,
-        older,
-        recurring,
-        mutes: muted.len(),
-        troubled: jobs::troubled(&db, tenant).await?.len(),
-        failing_tokens: tokens::all(&db, tenant)
-            .await?
-            .into_iter()
-            .filter(|token| token.endangers_intake(now))
-            .collect(),
-        origin: &workflow.origin,
+        teams: workflow.catalog(&db, tenant).await?.teams(),
+        leftovers: if show == Show::All {
+            Leftovers::default()
+        } else {
+            Leftovers::load(&db, tenant, &filter, now).await?
+        },
+        in_review: listing::count(&db, tenant, &in_review, now).await?,
+        history_lost_at: tenants::history_lost_at(&db, tenant).await?,
+        mutes: mutes::active(&db, tenant, now).await?.len(),
+        troubled: jobs::count_troubled(&db, tenant).await?,
+        has_submitted_catalog: catalogs::has_submitted(&db, tenant).await?,
         origin_trial_token: workflow.settings.origin_trial_token.as_deref(),
         tool_json: serde_json::to_string(Definition::of_list())?,
+        query: &query,
+        show,
+        is_narrowed,
+        rows,
+        total,
+        pager,
+        failing_tokens,
     };
     Ok(([ALLOW_TOOLS], render(&list)?))
 }
@@ -185,30 +220,4 @@ pub async fn declare(State(workflow): State<Arc<Workflow>>, operator: Operator, 
     operator
         .submit(&workflow, submission.with(Step::Declare { opening, is_signed: form.get("signed").is_some() }))
         .await
-}
-
-/// Closes the chosen incidents, or merges them into the one named by `into`, under one signature.
-pub async fn close_many(State(workflow): State<Arc<Workflow>>, operator: Operator, form: Fields) -> Result<Answer> {
-    let merged_into: Option<IncidentId> = form.optional("into")?;
-    let mut chosen: Vec<Seen<IncidentId>> = form.each("incident")?;
-    chosen.retain(|Seen(id, _)| Some(*id) != merged_into);
-    Code::Invalid.unless(!chosen.is_empty(), "Tick the incidents first.")?;
-
-    let (reason, db) = (workflow.redact(form.required_text("reason", MAX_REASON)?), workflow.database.connect().await?);
-    let mut submission =
-        Submission::then(merged_into.map_or("/incidents".into(), |survivor| format!("/incidents/{survivor}")));
-    submission.notice = Some(format!(
-        "{} {}.",
-        text::count(chosen.len(), "incident"),
-        if merged_into.is_some() { "merged" } else { "closed" }
-    ));
-    for Seen(id, epoch) in chosen {
-        let alerts = alerts::summary(&db, operator.who.tenant, id, workflow.clock.now()).await?;
-        let command = Command::Close { reason: submission.texts.seal(reason.clone()), alerts, merged_into };
-        submission.steps.push(Step::Incident { id, epoch: Some(Epoch(epoch)), command });
-    }
-    drop(db);
-    // It puts on the survivor's own ledger that a person has worked on it.
-    submission.steps.extend(merged_into.map(|id| Step::Incident { id, epoch: None, command: Command::Claim }));
-    operator.submit(&workflow, submission).await
 }

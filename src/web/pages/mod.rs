@@ -2,16 +2,22 @@
 
 pub mod account;
 pub mod agents;
+pub mod catalog;
+pub mod closing;
 pub mod deliveries;
+pub mod follow_ups;
 pub mod grants;
+pub mod handover;
 pub mod history_lost;
 pub mod importing;
 pub mod incidents;
+pub mod insights;
 pub mod library;
 pub mod mutes;
 pub mod paired;
 pub mod people;
 pub mod policy;
+pub mod postmortem;
 pub mod receipts;
 pub mod reports;
 pub mod review;

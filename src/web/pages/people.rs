@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::{
     Code, Result,
     identity::administer,
+    model::text,
     store::{
         ledger,
         tenant::{
@@ -23,7 +24,7 @@ use crate::{
     web::{
         Answer, Fields, Path,
         guards::Administrator,
-        views::{Page, render},
+        views::{Page, Pager, render},
     },
     workflow::{
         Workflow,
@@ -38,14 +39,21 @@ const HAND_OVER: &str = "Send this link to the person. It works once, for two da
 
 #[derive(Template)]
 #[template(path = "people.html")]
-struct People {
+struct People<'a> {
     page: Page,
+    pager: Pager<'a>,
+    /// On every page.
+    operators: Vec<&'a Person>,
     people: Vec<(Person, Vec<Passkey>)>,
     dependents: Dependents,
     record: Vec<(Timestamp, String)>,
 }
 
-pub async fn list(State(workflow): State<Arc<Workflow>>, administrator: Administrator) -> Result<Html<String>> {
+pub async fn list(
+    State(workflow): State<Arc<Workflow>>,
+    administrator: Administrator,
+    query: Fields,
+) -> Result<Html<String>> {
     let (db, tenant) = (workflow.database.connect().await?, administrator.who.tenant);
     let (everyone, passkeys) = (people::all(&db, tenant).await?, passkeys::all(&db, tenant).await?);
     let name =
@@ -66,11 +74,17 @@ pub async fn list(State(workflow): State<Arc<Workflow>>, administrator: Administ
     let theirs = |person: &Person| {
         passkeys.iter().filter(|key| key.person == person.id && key.standing != Standing::Revoked).cloned().collect()
     };
-    let people = everyone.iter().map(|person| (person.clone(), theirs(person))).collect();
+    let mut pager = Pager::new(&query, super::ROWS_A_PAGE)?;
+    let words = |person: &&Person| {
+        format!("{} {} {}", person.name, person.email.as_deref().unwrap_or_default(), text::list(&person.roles))
+    };
+    let people = pager.pick(&everyone, words).into_iter().map(|person| (person.clone(), theirs(person))).collect();
     let dependents = Dependents::load(&db, tenant, workflow.clock.now()).await?;
     render(&People {
         page: Page::new(&workflow, &administrator.visitor, "/people", "People"),
         people,
+        pager,
+        operators: everyone.iter().filter(|person| person.holds(Role::Operator)).collect(),
         dependents,
         record,
     })

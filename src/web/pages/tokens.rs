@@ -21,7 +21,7 @@ use crate::{
     web::{
         Answer, Fields, Path,
         guards::Administrator,
-        views::{Page, render},
+        views::{Page, Pager, render},
     },
     workflow::{
         Workflow,
@@ -31,7 +31,8 @@ use crate::{
 
 #[derive(Template)]
 #[template(path = "tokens.html")]
-struct Tokens {
+struct Tokens<'a> {
+    pager: Pager<'a>,
     page: Page,
     tokens: Vec<Token>,
     people: Vec<Person>,
@@ -45,10 +46,15 @@ pub async fn list(
 ) -> Result<Html<String>> {
     let (db, tenant) = (workflow.database.connect().await?, administrator.who.tenant);
     let page = Page::new(&workflow, &administrator.visitor, "/tokens", "Tokens");
+    let mut pager = Pager::new(&query, super::ROWS_A_PAGE)?;
+    let words = |token: &Token| {
+        format!("{} {} {} {}", token.id, token.name, token.reach, token.owner_name.as_deref().unwrap_or_default())
+    };
     render(&Tokens {
         page,
         is_for_an_agent: query.get("scope") == Some("agent"),
-        tokens: tokens::all(&db, tenant).await?,
+        tokens: pager.pick(tokens::all(&db, tenant).await?, words),
+        pager,
         people: people::all(&db, tenant).await?,
     })
 }

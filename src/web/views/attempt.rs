@@ -22,6 +22,8 @@ use crate::{
 pub struct AttemptView {
     pub digest: Digest,
     pub at: Timestamp,
+    /// When its last step was done. For a fix that was attested afterwards, when it was begun.
+    pub acted_at: Option<Timestamp>,
     /// That of its first step.
     pub fix: Fix,
     /// Every step with its target, on one line.
@@ -148,6 +150,7 @@ impl AttemptView {
 
         Self {
             digest: past.digest(),
+            acted_at: past.acted_at(),
             at: first.at,
             fix: history.fix(&past.plan),
             title: Vec::from_iter(fixes.iter().map(|fix| format!("{fix} on {}", fix.target))).join(", then "),

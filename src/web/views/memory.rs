@@ -136,7 +136,8 @@ impl MemoryPage {
         let (tenant, record) = (viewer.tenant, memories::get(db, viewer.tenant, id).await?);
         let (mut attempt, mut cause, mut document, mut has_receipt) = (None, None, None, false);
         let (mut alerts, mut late_after, mut meanwhile) = (Vec::new(), None, Vec::new());
-        let rulings = match record.incident {
+        let rulings = rulings_of(db, &record).await?;
+        match record.incident {
             Some(incident) => {
                 let source = incidents::get(db, tenant, incident).await?;
                 let history = History::of(db, &source).await?;
@@ -147,17 +148,9 @@ impl MemoryPage {
                 alerts = alerts::page(db, tenant, incident, 0, ALERTS_READ, now).await?;
                 cause = history.board().into_iter().find(|claim| claim.is_cause);
                 has_receipt = receipts::latest_of(db, tenant, incident).await?.is_some();
-                let told = |step: &(Event, Command)| match &step.1 {
-                    Command::Review(it) if it.memory == id => Some(Told::of(&step.0, it, history.describe(step))),
-                    _ => None,
-                };
-                history.steps.iter().filter_map(told).collect()
             }
-            None => {
-                document = Some(DocumentView::load(db, &record, marked).await?);
-                document_rulings(db, &record).await?
-            }
-        };
+            None => document = Some(DocumentView::load(db, &record, marked).await?),
+        }
         let everyone = people::all(db, tenant).await?;
         let is_alone = people::is_one_person(db, tenant).await?;
         let later = memories::reuses_of(db, tenant, &[id]).await?;
@@ -281,7 +274,16 @@ impl Told {
     }
 }
 
-async fn document_rulings(db: &Db, record: &MemoryRecord) -> Result<Vec<Told>> {
+/// Oldest first.
+pub async fn rulings_of(db: &Db, record: &MemoryRecord) -> Result<Vec<Told>> {
+    if let Some(incident) = record.incident {
+        let history = History::of(db, &incidents::get(db, record.tenant, incident).await?).await?;
+        let told = |step: &(Event, Command)| match &step.1 {
+            Command::Review(it) if it.memory == record.id() => Some(Told::of(&step.0, it, history.describe(step))),
+            _ => None,
+        };
+        return Ok(history.steps.iter().filter_map(told).collect());
+    }
     let mut rulings = Vec::new();
     for stored in ledger::mentioning(db, record.tenant, record.id()).await? {
         // The import itself is no ruling.

@@ -4,9 +4,12 @@ mod attempt;
 mod card;
 mod chart;
 mod document;
+mod dossier;
+mod insights;
 mod investigation;
 mod memory;
 mod outside;
+mod pager;
 mod progress;
 mod qr;
 mod responders;
@@ -22,13 +25,16 @@ use std::borrow::Borrow;
 
 use askama::{Template, filters::Safe};
 pub use attempt::AttemptView;
-use authority::{Role, Timestamp, values::visible};
+use authority::{PersonId, Role, Timestamp, values::visible};
 use axum::response::Html;
 pub use card::Card;
 pub use chart::{Sparkline, Trace};
+pub use dossier::Dossier;
+pub use insights::Insights;
 pub use investigation::Investigation;
-pub use memory::{MemoryPage, MemoryRow};
+pub use memory::{MemoryPage, MemoryRow, rulings_of};
 pub use outside::Outside;
+pub use pager::Pager;
 pub use progress::ProgressView;
 pub use qr::Qr;
 pub use responders::{Responders, TaskView};
@@ -103,7 +109,16 @@ impl Page {
     }
 
     pub fn is_for(&self, person: &Person) -> bool {
-        self.person.as_ref().is_some_and(|visitor| visitor.id == person.id)
+        self.is(Some(person.id))
+    }
+
+    pub fn is(&self, person: impl Borrow<Option<PersonId>>) -> bool {
+        self.person.as_ref().is_some_and(|visitor| Some(visitor.id) == *person.borrow())
+    }
+
+    /// In UTC.
+    pub fn today(&self) -> jiff::civil::Date {
+        jiff::tz::Offset::UTC.to_datetime(self.now.utc()).date()
     }
 
     pub fn in_review(&self) -> bool {
@@ -127,6 +142,7 @@ impl Page {
             ],
             Area::Main => &[
                 ("/incidents", "Incidents", true),
+                ("/insights", "Insights", true),
                 ("/memory", "Memory", true),
                 ("/agents", "Agents", true),
                 ("/receipts", "Receipts", true),

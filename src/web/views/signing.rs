@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{AttemptView, Card};
 use crate::{
     Result,
+    catalog::Difference,
     db::Db,
     memory,
     store::{
@@ -158,6 +159,22 @@ impl<'a> Reader<'a> {
                 "An incident is declared, and standing approvals can cover it.".into(),
                 json!({"title": opening.title, "severity": opening.severity, "on": opening.key}),
             ),
+            Step::Catalog(seen) => {
+                let (waiting, current) =
+                    (seen.waiting(workflow, db, tenant).await?, workflow.catalog(db, tenant).await?);
+                let mut members = Vec::new();
+                for Difference { subject, verb, values } in waiting.catalog.differences_from(&current) {
+                    members.push((subject.clone(), verb.into()));
+                    members.extend(values.into_iter().map(|value| {
+                        let [was, becomes] = [value.was, value.becomes].map(|side| side.unwrap_or("nothing".into()));
+                        (format!("{subject}, {}", value.path), format!("{becomes}, in place of {was}"))
+                    }));
+                }
+                ActView {
+                    members,
+                    ..plain(format!("The catalogue from {} takes effect.", waiting.token.label()), Value::Null)
+                }
+            }
             Step::Import(import) => plain(
                 "A document is imported, and waits for a reviewer.".into(),
                 json!({"name": import.name, "as": import.understanding()?}),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use authority::{Owner, Timestamp};
+use authority::{Command, Owner, Timestamp};
 
 use crate::{
     Result,
@@ -79,7 +79,14 @@ pub async fn timeline(
             );
         }
     }
-    history.steps.iter().for_each(|step| add(step.0.at, "ledger", history.describe(step)));
+    for step @ (event, command) in &history.steps {
+        if let Command::AttestFix(made) = command {
+            let (who, steps) =
+                (event.actor.name.map_or("", |name| history.texts.open(&name)), history.texts.open(&made.steps));
+            add(made.acted_at, "attested", format!("{who} began a fix by hand, as they attested later: “{steps}”"));
+        }
+        add(event.at, "ledger", history.describe(step));
+    }
 
     moments.retain(|moment| moment.at <= until);
     moments.sort_by_key(|moment| moment.at);

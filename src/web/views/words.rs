@@ -9,7 +9,12 @@ use authority::{
     tenant::Suspension,
 };
 
-use crate::{memory::Assessed, model::responder, workflow::incident::subject::Fared};
+use crate::{
+    memory::Assessed,
+    model::{follow_up::Progress, responder},
+    store::incident::listing::Need,
+    workflow::incident::{notices, subject::Fared},
+};
 
 pub trait Worded {
     /// Its tone, and its name.
@@ -31,18 +36,39 @@ pub trait Worded {
 /// Only the states that wait for an operator are solid, so that they stand out in a list.
 impl Worded for State {
     fn words(&self) -> (&'static str, &'static str) {
+        let tone = match self {
+            Self::Investigating | Self::PostcheckReady => "agent",
+            Self::AwaitingApproval | Self::AwaitingExecution => "warn solid",
+            Self::Executing | Self::Observing => "busy",
+            Self::ExecutionUnknown | Self::PostcheckUnavailable => "bad solid",
+            Self::PendingReview => "good",
+            Self::Reviewed | Self::Closed => "plain",
+        };
+        (tone, notices::stage(*self))
+    }
+}
+
+impl Worded for Need {
+    fn words(&self) -> (&'static str, &'static str) {
         match self {
-            Self::Investigating => ("agent", "Investigating"),
-            Self::AwaitingApproval => ("warn solid", "Needs approval"),
-            Self::AwaitingExecution => ("warn solid", "Needs carrying out"),
-            Self::Executing => ("busy", "Running"),
-            Self::ExecutionUnknown => ("bad solid", "Outcome unknown"),
-            Self::Observing => ("busy", "Measuring"),
-            Self::PostcheckUnavailable => ("bad solid", "Could not measure"),
-            Self::PostcheckReady => ("agent", "Measured"),
-            Self::PendingReview => ("good", "Recovered, in review"),
-            Self::Reviewed => ("plain", "Reviewed"),
-            Self::Closed => ("plain", "Closed"),
+            Self::Approval => ("warn", "Approve or reject the proposed fix"),
+            Self::CarryingOut => ("warn", "Carry out the approved steps"),
+            Self::Outcome => ("bad", "Find out whether the action ran"),
+            Self::Measurement => ("bad", "Retry the measurement, or give it up"),
+            Self::Answer => ("warn", "Answer an agent’s question"),
+            Self::Acceptance => ("warn", "Accept the hand-over"),
+            Self::Work => ("warn", "Take it on: agents have no tools here"),
+            Self::Budget => ("warn", "Take it on, or renew the spent budget"),
+        }
+    }
+}
+
+impl Worded for Progress {
+    fn words(&self) -> (&'static str, &'static str) {
+        match self {
+            Self::Open => ("busy", "Open"),
+            Self::Done => ("good", "Done"),
+            Self::Dropped => ("plain", "Dropped"),
         }
     }
 }

@@ -62,6 +62,19 @@ pub async fn draw_up(workflow: &Workflow, db: &Db, tenant: TenantId, draft: Gran
         action.targets.contains(&target),
         format!("{name} may target only: {}.", text::list(&action.targets)),
     )?;
+    Code::Invalid.unless(
+        holder.reach.sees(&target),
+        format!(
+            "That token sees only {}, so it could never use a grant on {target}.",
+            text::list(&holder.reach.services)
+        ),
+    )?;
+    if let Some((label, value)) =
+        action.scope.iter().find(|(label, value)| scope.0.get(*label).is_some_and(|own| own != *value))
+    {
+        return Err(Code::Invalid
+            .because(format!("{name} is offered only where {label} is {value}, so this grant could never be used.")));
+    }
     for (param, kind) in &action.params {
         let is_within = params.get(param).is_some_and(|bound| kind.contains(bound));
         Code::Invalid.unless(is_within, format!("Bound {param} within what the action takes: {kind}."))?;

@@ -8,7 +8,7 @@ use authority::{
     values::visible,
 };
 
-use super::{FLAPPING_WITHIN, LockedIncident};
+use super::{FLAPPING_WITHIN, LockedIncident, notices};
 use crate::{
     Result,
     catalog::Catalog,
@@ -61,11 +61,15 @@ pub(super) async fn send_update(locked: &LockedIncident<'_>, update: &Update, te
     (notice.audience, notice.detail) = (update.audience, visible::spelled_out(texts.open(&update.text)).into());
     if update.audience == Audience::Customers {
         notice.link.clear();
+        notice.epoch = None;
     }
     queue(locked, &notice).await
 }
 
-async fn queue(LockedIncident { workflow, tx, record, .. }: &LockedIncident<'_>, notice: &Notice) -> Result<()> {
+pub(in crate::workflow) async fn queue(
+    LockedIncident { workflow, tx, record, .. }: &LockedIncident<'_>,
+    notice: &Notice,
+) -> Result<()> {
     if workflow.settings.notify.is_empty() {
         return Ok(());
     }
@@ -124,13 +128,13 @@ pub async fn enqueue_one(
     if job.page.is_some() && settings.covers(Occasion::Settled) {
         // Nothing else remembers the page, so its all-clear waits in the outbox until the incident settles.
         let headline = format!("Settled: {}", notice.headline);
-        let all_clear = Notice { occasion: Occasion::Settled, headline, ..notice.clone() };
+        let all_clear = Notice { occasion: Occasion::Settled, headline, facts: Vec::new(), ..notice.clone() };
         jobs::hold(tx, tenant, &jobs::Notify { notice: all_clear, ..job }).await?;
     }
     Ok(())
 }
 
-pub(super) fn headline(heading: &str, record: &IncidentRecord) -> String {
+pub(in crate::workflow) fn headline(heading: &str, record: &IncidentRecord) -> String {
     format!("{heading}: {}: {}", place(record), record.title)
 }
 
@@ -154,7 +158,7 @@ fn outlook(attempt: &Attempt) -> &'static str {
 }
 
 /// The agent's words are left out: they are read in the room, where they are marked as the agent's.
-pub(super) fn notice(workflow: &Workflow, record: &IncidentRecord, occasion: Occasion) -> Notice {
+pub(in crate::workflow) fn notice(workflow: &Workflow, record: &IncidentRecord, occasion: Occasion) -> Notice {
     let incident = &record.incident;
     let attempt = incident.attempt.as_ref();
     let fixes = attempt.into_iter().flat_map(|attempt| attempt.plan.fixes());
@@ -193,6 +197,10 @@ pub(super) fn notice(workflow: &Workflow, record: &IncidentRecord, occasion: Occ
             ("Agent wanted".into(), format!("It is {}, at epoch {}.", incident.state, incident.epoch))
         }
         Occasion::Question => ("Question".into(), String::new()),
+Occasion::Assigned => ("Assigned".into(), String::new()),
+Occasion::TakenOver => ("Taken over".into(), String::new()),
+Occasion::FollowUp => ("Follow-up".into(), String::new()),
+Occasion::FollowUpDue => ("Follow-up due".into(), String::new()),
         Occasion::BudgetSpent => {
             ("Budget spent".into(), "An agent or a browser has spent its budget. Take over, or renew it.".into())
         }
@@ -220,7 +228,8 @@ pub(super) fn notice(workflow: &Workflow, record: &IncidentRecord, occasion: Occ
         | Occasion::SignOnWaived
         | Occasion::HistoryLost
         | Occasion::LogForked
-| Occasion::ArchiveDamaged => Default::default(),
+        | Occasion::CatalogSubmitted
+        | Occasion::ArchiveDamaged => Default::default(),
         Occasion::Settled => ("Settled".into(), "It has recovered or been closed.".to_owned()),
     };
     let link = match (occasion, incident.memories.last()) {
@@ -230,10 +239,19 @@ pub(super) fn notice(workflow: &Workflow, record: &IncidentRecord, occasion: Occ
         }
         (Occasion::AgentWanted, _) => format!("{}/mcp/incidents/{}", workflow.origin, incident.id),
         (Occasion::GrantSuspended, _) => format!("{}/grants", workflow.origin),
+        (Occasion::FollowUp | Occasion::FollowUpDue, _) => {
+            format!("{}/postmortem#follow-ups", workflow.room_url(incident.id))
+        }
         _ => workflow.room_url(incident.id),
     };
     let (service, severity) = (record.key.service.clone(), record.severity);
+    let is_about_the_fix = matches!(occasion, Occasion::GrantUsed | Occasion::PolicyOverridden) || occasion.asks();
+    let fixes = attempt.into_iter().filter(|_| is_about_the_fix).flat_map(|attempt| attempt.plan.fixes());
     Notice {
+        epoch: Some(incident.epoch),
+        facts: fixes.map(notices::action).collect(),
+        person: None,
+        follow_up: None,
         occasion,
         audience: Audience::Internal,
         incident: Some(incident.id),

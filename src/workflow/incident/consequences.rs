@@ -6,7 +6,10 @@ use authority::{
     Attempt, Command, Event, Incident, IncidentId, Kind, Owner, Sealed, State, Timestamp, Verdict, receipt,
 };
 
-use super::{FLAPPING_AT, LockedIncident, announce, cooldown, dispatching, groups, groups::Arrival, progress, turns};
+use super::{
+    FLAPPING_AT, LockedIncident, announce, cooldown, dispatching, groups, groups::Arrival, handing_over, progress,
+    threads, turns,
+};
 use crate::{
     Code, Result,
     db::{AdvisoryLock, Topic},
@@ -65,10 +68,7 @@ pub async fn follow(
         }
         Command::Reopen => reopen(locked).await?,
         Command::Regroup { with } => groups::regroup(locked, *with).await?,
-        Command::Claim => {
-            (locked.record.claimed_by, locked.record.claimed_at) = (event.actor.person, Some(event.at));
-            incidents::save(locked.tx, &locked.record).await?;
-        }
+        Command::Claim => handing_over::follow_claim(locked, event).await?,
         Command::Propose(proposal) => {
             if !proposal.recovery.checks.is_empty() {
                 locked.enqueue(&jobs::WatchFault { incident, attempt: event.object }, locked.now).await?;
@@ -102,6 +102,9 @@ pub async fn follow(
         Command::Close { merged_into: Some(survivor), .. } => merge(locked, *survivor).await?,
         Command::Triage(triage) | Command::OverruleTriage(triage) => {
             locked.set_severity(triage.severity.unwrap_or(locked.record.severity)).await?;
+            if let Some(team) = &triage.team {
+                incidents::set_team(locked.tx, tenant, incident, texts.open(team)).await?;
+            }
         }
         Command::SendUpdate(update) => {
             drafts::discard(locked.tx, tenant, incident, update.audience).await?;
@@ -157,6 +160,11 @@ pub async fn follow(
         locked.enqueue(&jobs::FollowFix { incident, attempt: attempt.digest }, locked.now).await?;
     }
     put_on_record(locked, event, command).await?;
+    if after.state != before.state
+        || matches!(command, Command::Claim | Command::Triage(_) | Command::OverruleTriage(_))
+    {
+        threads::stir(locked.workflow, locked.tx, tenant, incident).await?;
+    }
     if begins_a_pattern(locked, command).await? {
         announce(locked, Occasion::Flapping).await?;
     }

@@ -146,11 +146,22 @@ impl History {
 
     pub fn describe(&self, (event, command): &(Event, Command)) -> String {
         let used = self.texts.used_in(&(&event.actor, command));
-        receipt::describe(
-            &event.actor,
-            command,
-            &used.into_iter().map(|text| (text.commitment(), text.value.clone())).collect(),
-        )
+        let texts = used.into_iter().map(|text| (text.commitment(), text.value.clone())).collect();
+        let sentence = receipt::describe(&event.actor, command, &texts);
+        // A receipt names a claim by its id, which says nothing to someone who reads along.
+        match command {
+            Command::Hypothesise(claim) => sentence.replacen(&format!(" {}", claim.id), "", 1),
+            Command::Dismiss { claim, revision, .. } | Command::SettleCause { claim, revision } => {
+                let stated = self.steps.iter().find_map(|(_, earlier)| match earlier {
+                    Command::Hypothesise(it) if (it.id, it.revision) == (*claim, *revision) => {
+                        Some(format!("the claim “{}” ({})", self.texts.open(&it.statement), it.confidence))
+                    }
+                    _ => None,
+                });
+                stated.map_or(sentence.clone(), |stated| sentence.replacen(&format!("claim {claim}"), &stated, 1))
+            }
+            _ => sentence,
+        }
     }
 }
 

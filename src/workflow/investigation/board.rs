@@ -143,6 +143,8 @@ pub struct Stated {
     pub is_guarded: bool,
     pub is_cause: bool,
     pub is_dismissed: bool,
+    /// Why it was ruled out.
+    pub dismissed_because: Option<String>,
     pub obstacle: Option<Overreach>,
 }
 
@@ -175,6 +177,10 @@ impl History {
             is_guarded: claim.claim_type == ClaimType::Causal && board.guards(claim),
             is_cause: board.cause == Some(claim.id),
             is_dismissed: board.dismissed.contains(&claim.id),
+            dismissed_because: self.steps.iter().take(events).find_map(|(_, command)| match command {
+                Command::Dismiss { claim: id, reason, .. } if *id == claim.id => Some(open(reason)),
+                _ => None,
+            }),
             obstacle: board.obstacle(claim),
             claim: claim.clone(),
         };

@@ -15,7 +15,7 @@ use crate::{
     model::random,
     redaction::Redacted,
     store::{
-        incident::{incidents::IncidentRecord, steering, steering::Speaker},
+        incident::{incidents, incidents::IncidentRecord, steering, steering::Speaker},
         investigation::{
             evidence,
             evidence::{About, Content, Evidence},
@@ -111,6 +111,7 @@ pub async fn keep_excerpt(pass: &Pass<'_>, text: &str) -> Result<Evidence> {
 pub async fn keep_unsigned_note(pass: &Pass<'_>, text: Redacted) -> Result<()> {
     notes::pass_on(pass.workflow, &pass.tx, &pass.record, steering::About::Note, Speaker::UnsignedBrowser, &text)
         .await?;
+    incidents::acknowledge(&pass.tx, pass.record.tenant(), pass.record.id(), pass.workflow.clock.now()).await?;
     Finding::words(Source::BrowserNote, text).keep(pass).await.map(drop)
 }
 

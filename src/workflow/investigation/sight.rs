@@ -23,7 +23,7 @@ impl Sight {
     /// The only tenant of an installation sees everything. Where there are several, any of them could raise an alert
     /// that names another's service, so each sees only what the settings give it.
     pub fn of_tenant(settings: &Settings, tenancy: &Tenancy) -> Self {
-        match settings.tenants.get(&tenancy.tenant_name).map(|tenant| &tenant.services) {
+        match settings.tenants.get(&tenancy.tenant_name).and_then(|tenant| tenant.services.as_ref()) {
             Some(Watched::All) => Self::Everything,
             Some(Watched::Listed(services)) => Self::Only(services.clone()),
             None if tenancy.is_alone => Self::Everything,

@@ -18,7 +18,7 @@ use super::{
     Backing, Principal, Texts, gate,
     incident::{LockedIncident, Opening, intake, policy, proposing},
     tenant,
-    tenant::{Issued, approvals},
+    tenant::{Issued, approvals, cataloguing},
 };
 use crate::{
     Code, Error, Result,
@@ -48,6 +48,8 @@ pub enum Step {
         is_signed: bool,
     },
     Import(Import),
+    /// Puts the catalogue that a pipeline submitted in force.
+    Catalog(cataloguing::Seen),
 }
 
 /// All of its steps happen, or none.
@@ -179,7 +181,7 @@ impl Submission {
         let may_be_swapped = is_from_the_desk && team_policy().await?.paired_device.is_some();
         for (position, step) in self.steps.iter_mut().enumerate() {
             let backing = &backing.at(places.get(position));
-            if matches!(step, Step::Tenant(_) | Step::Import(_)) {
+            if matches!(step, Step::Tenant(_) | Step::Import(_) | Step::Catalog(_)) {
                 // The policy is read under this lock, so that it is the one which a replay will find.
                 tenants::lock_head(tx, who.tenant).await?;
             }
@@ -233,6 +235,12 @@ impl Submission {
                     let (event, issued) = tenant::apply(workflow, tx, who, backing, change.clone(), texts).await?;
                     (carried.needs_statement, carried.issued) = (true, issued.or(carried.issued));
                     carried.acts.push(act(event, None));
+                }
+                Step::Catalog(seen) => {
+                    let change = Change::CatalogApplied { digest: seen.submitted };
+                    carried.needs_device |= change.needs_device(who.person, &team_policy().await?);
+                    carried.needs_statement = true;
+                    carried.acts.push(act(cataloguing::accept(workflow, tx, who, backing, *seen, texts).await?, None));
                 }
                 Step::Import(import) => {
                     let change = Change::DocumentImported { memory: import.memory, digest: import.digest() };

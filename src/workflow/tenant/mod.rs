@@ -1,11 +1,13 @@
 //! The write path of a tenant's own chain: people, passkeys, tokens, grants, mutes and documents.
 
+mod allowances;
 pub mod approvals;
 pub mod archive_faults;
 pub mod cataloguing;
 pub mod departures;
 pub mod lost_history;
 pub mod scoring;
+mod spelling;
 pub mod token_warnings;
 pub mod witnessed;
 
@@ -203,6 +205,9 @@ impl Effects<'_> {
                 if let Some(owner) = owner {
                     self.check_owner(owner, scope).await?;
                 }
+                for service in services {
+                    spelling::check(self.workflow, tx, tenant, service, "").await?;
+                }
                 let value = format!("cs_{scope}_{}", random::secret());
                 let new = tokens::New {
                     id: token,
@@ -258,6 +263,10 @@ impl Effects<'_> {
                     reason: texts.open(reason).into(),
                     until: *until,
                 };
+                // One that was misspelled can still be lifted.
+                if mute.until > now {
+                    spelling::check(self.workflow, tx, tenant, &mute.service, &mute.alert).await?;
+                }
                 mutes::set(tx, tenant, &mute).await?;
             }
             // The caller stores what follows from these. Most have content that is too large for the chain.

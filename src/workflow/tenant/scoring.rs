@@ -135,10 +135,15 @@ pub struct Line {
 /// One for each agent's token that is in force, and for any other agent that was judged lately.
 pub async fn scorecards(workflow: &Workflow, db: &Db, tenant: TenantId) -> Result<Vec<Scorecard>> {
     let (now, policy) = (workflow.clock.now(), spending::policy(db, tenant).await?);
-    let by_token = tokens::all(db, tenant).await?.into_iter().filter(|token| token.reach.scope.is_agents());
+    let all = tokens::all(db, tenant).await?;
+    let name = |token: &tokens::Token| match all.iter().any(|other| other.name == token.name && other.id != token.id) {
+        true => token.label(),
+        false => token.name.clone(),
+    };
+    let by_token = all.iter().filter(|token| token.reach.scope.is_agents());
     let responders = tokens::of_responders(db, tenant).await?.into_iter();
     let in_browsers = people::all(db, tenant).await?.into_iter();
-    let agents: Vec<_> = (by_token.map(|token| (AgentId::Token(token.id), token.fault(now).is_none(), token.name)))
+    let agents: Vec<_> = (by_token.map(|token| (AgentId::Token(token.id), token.fault(now).is_none(), name(token))))
         .chain(responders.map(|token| (AgentId::Token(token.id), false, token.name)))
         .chain(in_browsers.map(|host| (AgentId::InBrowserOf(host.id), false, format!("In {}’s browser", host.name))))
         .collect();

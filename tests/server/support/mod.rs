@@ -36,7 +36,7 @@ pub use http::{Caller, Reply};
 pub use member::Member;
 pub use outside::{Metrics, Outside, Target};
 pub use provider::Provider;
-pub use stand_in::StandIn;
+pub use stand_in::{Asked, StandIn};
 pub use story::{alert, alert_in, firing, resolved};
 
 pub const MINUTE: Duration = Duration::from_secs(60);
@@ -212,6 +212,10 @@ impl Site {
     }
 
     /// The secret of a new intake token with this name.
+    pub async fn auditor(&self) -> Caller {
+        token(&self.app, &self.operator, authority::tenant::TokenScope::Auditor).await
+    }
+
     pub async fn intake_token(&self, name: &str) -> String {
         let mut submission = Submission::default();
         administer::issue_token(&self.workflow, &mut submission, name, TokenScope::Intake.into(), None, None).unwrap();

@@ -18,7 +18,9 @@ use crate::{
     store::{
         incident::{
             incidents,
-            incidents::{Filter, IncidentRecord, Listed, Stage},
+            incidents::IncidentRecord,
+            listing,
+            listing::{Filter, Listed, Order},
         },
         tenant::{statements, statements::Sent},
     },
@@ -65,11 +67,15 @@ struct Decision {
 pub async fn home(State(workflow): State<Arc<Workflow>>, visitor: Visitor) -> Result<Html<String>> {
     visitor.browser.renew().await?;
     let (db, now, person) = (workflow.database.connect().await?, workflow.clock.now(), &visitor.person);
-    let undecided = Filter { stage: Stage::Undecided, ..Filter::default() };
+    let undecided = Filter {
+        states: vec![authority::State::AwaitingApproval],
+        order: Order::Pressing { skip: 0 },
+        ..Filter::default()
+    };
     render(&Home {
         page: Page::new(&workflow, &visitor, "/paired", "Decisions"),
         sent: statements::sent(&db, person.tenant, person.id, now).await?,
-        undecided: incidents::list(&db, person.tenant, &undecided, WAITING_SHOWN, now).await?,
+        undecided: listing::list(&db, person.tenant, &undecided, WAITING_SHOWN, now).await?,
         push_key: push::public_key(&workflow, &db, &visitor).await?,
     })
 }

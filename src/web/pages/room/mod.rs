@@ -9,11 +9,11 @@ mod propose;
 mod rail;
 pub mod responders;
 
-use std::sync::Arc;
+use std::{borrow::Borrow, sync::Arc};
 
 use askama::Template;
 use authority::{
-    Attempt, IncidentId, Kind, ObservationId, Owner, State as Stage, Timestamp, Verdict,
+    Attempt, IncidentId, Kind, ObservationId, Owner, PersonId, State as Stage, Timestamp, Verdict,
     incident::{
         proposal::{Fix, MAX_PLAN},
         verdict::AlertSummary,
@@ -27,15 +27,21 @@ use crate::{
     catalog::{NamedQuery, Offer, Parameter, Service},
     memory,
     memory::{Candidate, Library},
-    model::text,
+    model::{
+        follow_up::{FollowUp, Progress},
+        text,
+    },
     store::{
+        afterwards::follow_ups,
         incident::{
             activity,
             activity::Activity,
             alert_keys, alerts,
             alerts::Alert,
             incidents,
-            incidents::{Filter, Grouping, IncidentRecord, Listed},
+            incidents::IncidentRecord,
+            listing,
+            listing::{Filter, Grouping, Listed},
             progress as stored_progress, spending,
             spending::Stopped,
             steering::Speaker,
@@ -44,7 +50,7 @@ use crate::{
         memory::memories,
         receipts,
         receipts::Receipt,
-        tenant::people,
+        tenant::{people, people::Person},
     },
     tools::{Capabilities, Facts, registry},
     web::{
@@ -113,7 +119,9 @@ struct Room<'a> {
     questions: Vec<Question>,
     rail: Vec<Entry>,
     last_call: Option<Activity>,
-    claimed_by: Option<String>,
+    people: Vec<Person>,
+    /// What was promised after earlier incidents of this fault, and is still open.
+    unkept: Vec<FollowUp>,
     /// How it came to be closed, in a sentence.
     closing: Option<String>,
     /// `None` until the latest state of a finished incident has been signed.
@@ -135,10 +143,8 @@ pub async fn show(
     let record = incidents::get(&db, tenant, id).await?;
     let (history, activity) = (History::of(&db, &record).await?, activity::recent(&db, tenant, id, now).await?);
     let (catalog, keys) = (workflow.catalog(&db, tenant).await?, alert_keys::of_incident(&db, tenant, id).await?);
-    let claimed_by = match record.claimed_by {
-        Some(person) => Some(people::get(&db, tenant, person).await?.name),
-        None => None,
-    };
+    let unkept =
+        follow_ups::Filter { state: Some(Progress::Open), of_the_same_fault_as: Some(id), ..Default::default() };
 
     let agent = visitor.agent();
     let known = memory::assess(&db, &record, &agent.reach, now).await?;
@@ -160,8 +166,8 @@ pub async fn show(
         None => None,
     };
     let related = Related::of(&db, &record).await?;
-    let origins = Filter { stage: incidents::Stage::Open, grouping: Grouping::ByOrigin, ..Filter::default() };
-    let mut joinable = incidents::list(&db, tenant, &origins, RELATED_SHOWN, now).await?;
+    let origins = Filter { stage: listing::Stage::Open, grouping: Grouping::ByOrigin, ..Filter::default() };
+    let mut joinable = listing::list(&db, tenant, &origins, RELATED_SHOWN, now).await?;
     joinable
         .retain(|other| other.key.scope == record.key.scope && ![Some(id), related.origin].contains(&Some(other.id)));
 
@@ -208,7 +214,8 @@ pub async fn show(
         queries: catalog.queries(&keys, |service| sight.sees(service)),
         last_call: rail::last_call(&history, &activity),
         rail: rail::entries(&history, activity),
-        claimed_by,
+        people: people::all(&db, tenant).await?,
+        unkept: follow_ups::list(&db, tenant, &unkept, 0, RELATED_SHOWN).await?,
         closing: history
             .steps
             .iter()
@@ -227,6 +234,10 @@ pub async fn show(
 impl Room<'_> {
     fn stage(&self) -> Stage {
         self.record.incident.state
+    }
+
+    fn name_of(&self, person: impl Borrow<Option<PersonId>>) -> Option<&str> {
+        self.people.iter().find(|it| Some(it.id) == *person.borrow()).map(|it| it.name.as_str())
     }
 
     /// What is going on, as the first card's heading.

@@ -26,7 +26,10 @@ use crate::{
         jobs,
         tenant::tenants,
     },
-    workflow::{Workflow, incident::announce},
+    workflow::{
+        Workflow,
+        incident::{announce, threads},
+    },
 };
 
 /// An incident that its alert has reopened pages again if that still fires, or fires again, this long afterwards.
@@ -46,6 +49,7 @@ pub async fn tend(workflow: &Workflow, tx: &Tx, tenant: TenantId, incident: Inci
         return Ok(());
     }
 
+    threads::stir(workflow, tx, tenant, incident).await?;
     let (before, now) = (groups::members(tx, tenant, group).await?, workflow.clock.now());
     let settled: Vec<_> = before.iter().filter(|it| it.record.incident.settled).map(|it| it.record.id()).collect();
     // A page that was queued here while its incident settled has an all-clear that nothing else would release.

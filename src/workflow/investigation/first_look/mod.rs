@@ -32,7 +32,11 @@ use crate::{
         jobs,
         tenant::tenants,
     },
-    workflow::{Principal, Workflow, gate::Pass, incident::LockedIncident},
+    workflow::{
+        Principal, Workflow,
+        gate::Pass,
+        incident::{LockedIncident, threads},
+    },
 };
 
 /// How many looks that people and agents asked for may run at once on one server. The automatic ones have their own.
@@ -119,6 +123,7 @@ pub async fn take_scheduled(workflow: &Workflow, tenant: TenantId, id: IncidentI
             first_looks::put(&tx, tenant, id, &Look { at: plan.now, gaps: vec![gap], ..Look::default() }).await?;
         }
     }
+    threads::stir(workflow, &tx, tenant, id).await?;
     tx.touch(Topic::Incident(id));
     tx.commit().await
 }

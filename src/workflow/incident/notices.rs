@@ -1,0 +1,74 @@
+//! What is worked out for a notice only as it is sent: the facts that are known by then, and whether it is still news.
+
+use authority::{Command, Sealed, State, TenantId, Timestamp, incident::proposal::Fix};
+
+use super::History;
+use crate::{
+    Result,
+    db::Db,
+    model::notice::{Fact, Notice, Occasion},
+    store::{
+        incident::{alerts, incidents},
+        investigation::first_looks,
+    },
+};
+
+const FIGURES_NAMED: usize = 3;
+
+pub fn stage(state: State) -> &'static str {
+    match state {
+        State::Investigating => "Investigating",
+        State::AwaitingApproval => "Needs approval",
+        State::AwaitingExecution => "Needs carrying out",
+        State::Executing => "Running",
+        State::ExecutionUnknown => "Outcome unknown",
+        State::Observing => "Measuring",
+        State::PostcheckUnavailable => "Could not measure",
+        State::PostcheckReady => "Measured",
+        State::PendingReview => "Recovered, in review",
+        State::Reviewed => "Reviewed",
+        State::Closed => "Closed",
+    }
+}
+
+/// A parameter of free text is an agent's own words, and is left out.
+pub(super) fn action(fix: &Fix) -> Fact {
+    let mut fix = fix.clone();
+    fix.params.retain(|_, value| value.to_string().parse::<Sealed>().is_err());
+    Fact::new("Action", &format!("{fix} on {}", fix.target))
+}
+
+/// Puts the alert's own figures and the first suspect before its other facts, if it calls someone to a fault.
+pub async fn add_facts(db: &Db, tenant: TenantId, notice: &mut Notice) -> Result<()> {
+    let Some(id) = notice.incident.filter(|_| notice.occasion == Occasion::Opened || notice.occasion.asks()) else {
+        return Ok(());
+    };
+    let mut facts = Vec::new();
+    if let Some(alert) = alerts::page(db, tenant, id, 0, 1, Timestamp::default()).await?.first() {
+        facts.extend(alert.facts.0.iter().take(FIGURES_NAMED).map(|(name, value)| Fact::new(name, value)));
+        facts.extend((!alert.description.is_empty()).then(|| Fact::new("The alert says", &alert.description)));
+    }
+    if let Some(suspect) = first_looks::get(db, tenant, id).await?.and_then(|look| look.suspects.into_iter().next()) {
+        facts.push(Fact::new("First suspect", &suspect.service));
+    }
+    notice.facts.splice(..0, facts);
+    Ok(())
+}
+
+/// Whether what it says, as of `queued_at`, would mislead by now.
+pub async fn is_stale(db: &Db, tenant: TenantId, notice: &Notice, queued_at: Timestamp) -> Result<bool> {
+    let Some(id) = notice.incident else { return Ok(false) };
+    let record = incidents::get(db, tenant, id).await?;
+    let incident = &record.incident;
+    Ok(match notice.occasion {
+        Occasion::Opened | Occasion::Question => incident.settled,
+        Occasion::Assigned => incident.settled || record.assigned_to.is_none(),
+        Occasion::Update => History::of(db, &record).await?.steps.iter().any(|(event, command)| {
+            matches!(command, Command::SendUpdate(later) if later.audience == notice.audience && event.at > queued_at)
+        }),
+        occasion if occasion.asks() || occasion == Occasion::AgentWanted => {
+            notice.epoch.map_or(incident.settled, |epoch| epoch != incident.epoch)
+        }
+        _ => false,
+    })
+}

@@ -176,7 +176,7 @@ async fn a_token_limited_to_a_service_reads_no_others_series() {
 async fn once_there_are_two_tenants_each_reads_only_what_the_settings_give_it() {
     let site = Site::start_with(|settings, _| {
         let services = Watched::Listed(BTreeSet::from(["checkout".into()]));
-        settings.tenants.insert("neighbour".into(), Tenant { services });
+        settings.tenants.insert("neighbour".into(), Tenant { services: Some(services), hosts: Vec::new() });
     })
     .await;
     site.outside.world().series = vec![(json!({}), 1.0, 2.0)];

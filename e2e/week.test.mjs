@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import test from "node:test";
-import { addAuthenticator, enrol } from "./support/browser-passkeys.mjs";
+import { enrol } from "./support/browser-passkeys.mjs";
 import { startSite } from "./support/browser-site.mjs";
 import { button, collectErrors, newDevice, PHONE, press, shows, startBrowser, unfold } from "./support/browser.mjs";
 import { api } from "./support/countersign.mjs";
@@ -15,7 +15,7 @@ const refresh = (page) => page.evaluate(async () => (await import("/static/refre
 async function arrive(t) {
   const site = await startSite(t, { settling: { checkout: "1s", search: "1s", billing: "1s" } });
   const page = await newDevice(await startBrowser(t));
-  await addAuthenticator(page);
+  
   await enrol(page, await site.invite("On call", "operator", "administrator"));
   const noise = (numbers) =>
     site.intake.send("/api/v1/intake/alertmanager", {
@@ -210,7 +210,7 @@ test("the room keeps what a person is doing", async (t) => {
     await updates.getByLabel("A fact that updates may state").fill("Checkout is slow.");
     await press(updates, "Release the fact");
     await updates.getByText("Released").waitFor();
-    const draft = (text) => call("draft_status_update", { audience: "customers", status: "investigating", text, facts: [2] });
+    const draft = (text) => call("draft_update", { audience: "customers", status: "investigating", text, facts: [2] });
     await draft("We are looking into it.");
     const text = page.locator("#draft-customers textarea");
     await text.fill("My own words.");

@@ -55,9 +55,12 @@ export async function startPrometheus(t, { port, scrape, targets = [], rules, al
 
 /** The first receiver takes whatever `routes` do not. */
 export async function startAlertmanager(t, { receivers, routes = [] }) {
-  const [folder, port] = [await scratch(t), await freePort()];
   const route = { receiver: receivers[0].name, group_by: ["alertname"], group_wait: "0s", group_interval: "1s" };
-  const config = await writeYaml(folder, "alertmanager.yml", { route: { ...route, routes }, receivers });
+  return startAlertmanagerWith(t, await writeYaml(await scratch(t), "alertmanager.yml", { route: { ...route, routes }, receivers }));
+}
+
+export async function startAlertmanagerWith(t, config) {
+  const [folder, port] = [await scratch(t), await freePort()];
   const args = [`--config.file=${config}`, `--storage.path=${folder}/data`, "--cluster.listen-address="];
   await startReady(t, ["prometheus-alertmanager", "alertmanager"], port, args);
   const host = `127.0.0.1:${port}`;

@@ -1,5 +1,7 @@
 //! Writes pieces of a catalogue, for a person to read and keep.
 
+use std::{collections::BTreeMap, time::Duration};
+
 use super::{Catalog, query::Dialect};
 use crate::model::promql::Query;
 
@@ -21,17 +23,21 @@ fn name(words: &str) -> String {
     Some(name.trim_end_matches('_')).filter(|name| !name.is_empty()).unwrap_or("alert").into()
 }
 
+#[derive(Clone)]
 pub struct Check {
+    /// How long a fault stays in its query's own ranges.
+    pub looks_back: Duration,
     pub alert: String,
     pub query: String,
     /// Its key and its value.
-    bound: (&'static str, String),
+    pub bound: (&'static str, String),
 }
 
 impl Check {
     /// It passes where the rule does not fire. `None` unless the rule compares one measurement with one number.
     pub fn of_rule(alert: &str, rule: &str) -> Option<Self> {
-        let (query, fires_when, threshold) = Query::parse(rule).ok()?.threshold()?;
+        let rule = Query::parse(rule).ok()?;
+        let ((query, fires_when, threshold), looks_back) = (rule.threshold()?, rule.lookback()?);
         let passes = match fires_when.as_str() {
             ">" => "at_most",
             ">=" => "below",
@@ -41,24 +47,33 @@ impl Check {
             _ => return None,
         };
         Dialect::PromQl.check_measures(&query, matches!(passes, "at_most" | "below")).ok()?;
-        Some(Self { alert: alert.into(), query, bound: (passes, threshold.to_string()) })
+        Some(Self { alert: alert.into(), query, looks_back, bound: (passes, threshold.to_string()) })
     }
 
     /// A catalogue refuses it until it has been filled in.
     pub fn blank(alert: &str) -> Self {
-        Self { alert: alert.into(), query: String::new(), bound: ("below", "1".into()) }
-    }
-
-    /// As it stands under a service's `checks`.
-    pub fn entry(&self) -> String {
-        let Self { alert, query, bound: (passes, threshold) } = self;
-        let (name, alert, query) = (name(alert), quoted(alert), quoted(query));
-        format!("      {name}:\n        alerts: [{alert}]\n        query: {query}\n        {passes}: {threshold}\n")
+        Self { alert: alert.into(), query: String::new(), looks_back: Duration::ZERO, bound: ("below", "1".into()) }
     }
 }
 
-pub fn check(service: &str, check: &Check) -> String {
-    format!("services:\n  {}:\n    checks:\n{}", quoted(service), check.entry())
+/// As they stand in a service's entry.
+pub fn checks(all: &[Check]) -> String {
+    let (mut yaml, mut uses) = (String::from("    checks:\n"), BTreeMap::<_, u32>::new());
+    for Check { alert, query, bound: (passes, threshold), .. } in all {
+        let name = match uses.entry(name(alert)).and_modify(|uses| *uses += 1).or_insert(1) {
+            1 => name(alert),
+            number => format!("{}-{number}", name(alert)),
+        };
+        let (alert, query) = (quoted(alert), quoted(query));
+        yaml += &format!(
+            "      {name}:\n        alerts: [{alert}]\n        query: {query}\n        {passes}: {threshold}\n"
+        );
+    }
+    yaml
+}
+
+pub fn check(service: &str, check: Check) -> String {
+    format!("services:\n  {}:\n{}", quoted(service), checks(&[check]))
 }
 
 /// The caller's whole list of dependencies, with this one more.

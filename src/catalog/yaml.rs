@@ -6,7 +6,9 @@ use serde_json::Value;
 use crate::model::text::NO_BREAK_SPACES;
 
 /// In one file, once its aliases are expanded.
-const MAX_NODES: usize = 250_000;
+const MAX_NODES: usize = 1_000_000;
+/// Of documents, and of aliases and merges, which a file of many services has one or several of for each.
+const MAX_PARTS: usize = 200_000;
 const MAX_TEXT_MIB: usize = 16;
 
 pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, serde_saphyr::Error> {
@@ -18,6 +20,10 @@ pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, serde_saphyr
         budget: serde_saphyr::budget! {
             enforce_alias_anchor_ratio: false,
             max_nodes: MAX_NODES,
+            max_events: 2 * MAX_NODES,
+            max_documents: MAX_PARTS,
+            max_aliases: MAX_PARTS,
+            max_merge_keys: MAX_PARTS,
             max_total_scalar_bytes: MAX_TEXT_MIB << 20,
         },
     };

@@ -6,6 +6,7 @@ mod backup;
 mod catalog;
 mod doctor;
 mod eval;
+mod init;
 mod intake;
 mod keys;
 mod log;
@@ -56,6 +57,8 @@ struct Cli {
 enum Command {
     /// Try Countersign on a simulated service
     Demo(serve::Demo),
+    /// Write first settings and a catalogue, from the Prometheus that you have
+    Init(init::Init),
     /// Run the server
     Serve(serve::Serve),
     /// Run approved scripts on this host
@@ -178,6 +181,7 @@ async fn run(options: &Options, command: Command) -> Result<ExitCode> {
         Command::Restore(command) => return command.run(options).await,
         Command::Backup(command) => command.run(options).await?,
         Command::Demo(command) => command.run(options).await?,
+        Command::Init(command) => command.run(options).await?,
         Command::Serve(command) => command.run(options).await?,
         Command::Runner(command) => command.run().await?,
         Command::Witness(command) => command.run().await?,

@@ -54,7 +54,12 @@ impl Options {
         self.over(settings)
     }
 
-    fn over(&self, mut settings: Settings) -> Result<Settings> {
+    /// Whether or not it exists.
+    pub(super) fn settings_file(&self) -> &Path {
+        self.config.as_deref().unwrap_or(Path::new(DEFAULT_FILE))
+    }
+
+    pub(super) fn over(&self, mut settings: Settings) -> Result<Settings> {
         settings.data_dir = self.data_dir.clone().unwrap_or(settings.data_dir);
         settings.database_url = self.database_url.clone().or(settings.database_url);
         settings.migration_database_url = self.migration_database_url.clone().or(settings.migration_database_url);

@@ -2,11 +2,13 @@
 //!
 //! It must not outlive us even if we are killed, and must start again after anything. So a shell
 //! holds a pipe from this process and stops Postgres when the pipe closes, and every Postgres
-//! process inherits a lock on the folder: once we hold that lock, none of them is left.
+//! process inherits a lock on the folder: once we hold that lock, none of them is left. If it
+//! dies while we run, as on a full disk, it is started again until it stays up.
 
 use std::{
     env, fs,
     fs::File,
+    io::{Read, Seek, SeekFrom},
     net::{Ipv4Addr, TcpListener},
     os::unix::fs::chown,
     path::{Path, PathBuf},
@@ -18,6 +20,8 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::unistd::{Uid, User};
 use tokio::{
     process::{Child, Command},
+    sync::oneshot,
+    task::JoinHandle,
     time::{sleep, timeout},
 };
 
@@ -27,6 +31,7 @@ use crate::model::{files, random};
 const OWNER: &str = "countersign_owner";
 const RUNTIME: &str = "countersign";
 const PATIENCE: Duration = Duration::from_secs(120);
+const START_AGAIN: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(20);
 
 /// Runs its arguments until standard input closes. Standard output is the locked folder; it moves
@@ -44,8 +49,16 @@ pub struct PrivatePostgres {
     port: u16,
     password: String,
     programs: PathBuf,
-    /// The server and our claim on the data folder, unless another Countersign runs it.
-    running: Option<(Child, File)>,
+    /// `None` if another Countersign runs it.
+    running: Option<Running>,
+}
+
+struct Running {
+    /// Dropping it stops Postgres.
+    leash: oneshot::Sender<()>,
+    supervisor: JoinHandle<()>,
+    /// Ours on the data folder.
+    _claim: File,
 }
 
 impl PrivatePostgres {
@@ -82,8 +95,10 @@ impl PrivatePostgres {
         }
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
         let mut postgres = Self { port, password, programs: cluster.programs.clone(), running: None };
-        let server = cluster.serve(port, &Address::parse(&postgres.owner_url("postgres"), None)?).await?;
-        postgres.running = Some((server, claim));
+        let (address, (leash, let_go)) = (Address::parse(&postgres.owner_url("postgres"), None)?, oneshot::channel());
+        let server = cluster.serve(port, &address).await?;
+        let supervisor = tokio::spawn(supervise(server, cluster.folder, port, address, let_go));
+        postgres.running = Some(Running { leash, supervisor, _claim: claim });
         Ok(postgres)
     }
 
@@ -133,11 +148,53 @@ impl PrivatePostgres {
 
     /// Returns once Postgres has gone. Dropping this stops it too, but does not wait.
     pub async fn stop(self) {
-        if let Some((mut server, _claim)) = self.running {
-            // Waiting closes the pipe first.
-            let _ = server.wait().await;
+        if let Some(Running { leash, supervisor, _claim }) = self.running {
+            drop(leash);
+            let _ = supervisor.await;
         }
     }
+}
+
+/// It comes back on the same port, so that every connection finds it again.
+async fn supervise(mut server: Child, folder: PathBuf, port: u16, address: Address, mut let_go: oneshot::Receiver<()>) {
+    loop {
+        // Waiting would close the pipe.
+        let pipe = server.stdin.take();
+        tokio::select! {
+            _ = server.wait() => tracing::error!("the private Postgres has stopped, and is being started again:\n{}", log(&folder)),
+            _ = &mut let_go => {
+                drop(pipe);
+                return drop(server.wait().await);
+            }
+        }
+        let start_again = async {
+            let mut is_told = false;
+            loop {
+                match async { Cluster::take(&folder).await?.serve(port, &address).await }.await {
+                    Ok(server) => return server,
+                    Err(error) if !is_told => {
+                        tracing::error!("it cannot start yet, and is tried every few seconds: {error:#}");
+                    }
+                    Err(_) => {}
+                }
+                is_told = true;
+                sleep(START_AGAIN).await;
+            }
+        };
+        server = tokio::select! { server = start_again => server, _ = &mut let_go => return };
+        tracing::warn!("the private Postgres is running again");
+    }
+}
+
+/// The end of what Postgres has said since it was last started.
+fn log(folder: &Path) -> String {
+    const SHOWN: u64 = 2_000;
+    let read = || {
+        let (mut file, mut end) = (File::open(folder.join("log"))?, Vec::new());
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(SHOWN)))?;
+        file.read_to_end(&mut end).map(|_| end)
+    };
+    String::from_utf8_lossy(&read().unwrap_or_default()).trim().into()
 }
 
 fn claim(data_dir: &Path) -> Result<Option<File>> {
@@ -218,7 +275,7 @@ impl Cluster {
         command.arg("-D").arg(self.inside("new")).arg("--pwfile").arg(self.inside("password"));
         let mut initdb = command.args(["-U", OWNER, "-A", "scram-sha-256", "-E", "UTF8", "--no-locale"]).spawn()?;
         let _pipe = initdb.stdin.take();
-        ensure!(initdb.wait().await?.success(), "Postgres could not set up its folder:\n{}", self.log());
+        ensure!(initdb.wait().await?.success(), "Postgres could not set up its folder:\n{}", log(&self.folder));
         Ok(fs::rename(self.folder.join("new"), self.folder.join("data"))?)
     }
 
@@ -228,17 +285,15 @@ impl Cluster {
         let mut server = command.args(["-c", "max_connections=200", "-c", "log_checkpoints=off"]).spawn()?;
         let ready = async {
             while address.connect().await.is_err() {
-                ensure!(server.try_wait()?.is_none(), "Postgres did not start:\n{}", self.log());
+                ensure!(server.try_wait()?.is_none(), "Postgres did not start:\n{}", log(&self.folder));
                 sleep(POLL).await;
             }
             Ok(())
         };
-        timeout(PATIENCE, ready).await.with_context(|| format!("Postgres did not get ready:\n{}", self.log()))??;
+        timeout(PATIENCE, ready)
+            .await
+            .with_context(|| format!("Postgres did not get ready:\n{}", log(&self.folder)))??;
         Ok(server)
-    }
-
-    fn log(&self) -> String {
-        crate::model::text::clip(fs::read_to_string(self.folder.join("log")).unwrap_or_default().trim(), 2_000)
     }
 }
 

@@ -9,6 +9,7 @@ mod observe;
 mod readings;
 mod threads;
 mod turns;
+mod vigil;
 mod windows;
 mod witnesses;
 mod worker;

@@ -18,6 +18,28 @@ pub fn create_private_folder(path: &Path) -> Result<()> {
     created.with_context(|| format!("Cannot create the folder {}. Choose one that you can write to", path.display()))
 }
 
+/// Of a disk, in bytes.
+#[derive(Clone, Copy)]
+pub struct Space {
+    pub free: u64,
+    pub total: u64,
+}
+
+impl Space {
+    /// Under a twentieth, but between one and five gigabytes. Postgres' log of writes alone can grow by one.
+    pub fn is_nearly_gone(self) -> bool {
+        self.free < (self.total / 20).clamp(1 << 30, 5 << 30)
+    }
+}
+
+#[allow(clippy::useless_conversion, reason = "the counts are narrower on some systems")]
+pub fn space(folder: &Path) -> Result<Space> {
+    let disk = nix::sys::statvfs::statvfs(folder)?;
+    let [free, total] =
+        [disk.blocks_available(), disk.blocks()].map(|blocks| u64::from(blocks) * u64::from(disk.fragment_size()));
+    Ok(Space { free, total })
+}
+
 /// Replaces `path` whole, with a file that only its owner can read.
 pub fn write_private(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     let write = || {

@@ -53,6 +53,7 @@ FollowUpDue = "follow_up_due",
         /// The database was restored or failed over.
         HistoryLost = "history_lost",
         ArchiveDamaged = "archive_damaged",
+DiskLow = "disk_low",
         /// A witness has seen receipts that the log does not have.
         LogForked = "log_forked",
 /// A pipeline's catalogue waits for an administrator.

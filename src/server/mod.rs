@@ -237,7 +237,15 @@ async fn upkeep(app: App) {
         }
     };
     let (wakeups, worker) = (&app.workflow.database.wakeups, worker(&app));
-    tokio::join!(wakeups.relay(), memory::embedding::keep_up(&app.library), worker.keep_witnessed(), tidy, watch);
+    tokio::join!(
+        wakeups.relay(),
+        memory::embedding::keep_up(&app.library),
+        worker.keep_witnessed(),
+        worker.keep_beating(),
+        worker.watch_the_disk(),
+        tidy,
+        watch
+    );
 }
 
 fn report(chore: &str, outcome: crate::Result<()>) {

@@ -42,6 +42,21 @@ impl Secret {
     }
 }
 
+/// A dead man's switch: a service that raises the alarm when requests to its address stop.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Heartbeat {
+    pub url: Secret,
+    #[serde(default = "Heartbeat::usual_interval", with = "crate::settings::duration")]
+    pub every: std::time::Duration,
+}
+
+impl Heartbeat {
+    fn usual_interval() -> std::time::Duration {
+        super::MINUTE
+    }
+}
+
 impl fmt::Display for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

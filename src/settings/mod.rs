@@ -25,7 +25,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-pub use connections::{Archive, Aws, Oidc, Prometheus, Secret, SigV4, Signing};
+pub use connections::{Archive, Aws, Heartbeat, Oidc, Prometheus, Secret, SigV4, Signing};
 pub use hours::Hours;
 pub use intake::{Intake, OwnLabels, Severities};
 pub use kubernetes::{Kubernetes, Namespace};
@@ -64,6 +64,7 @@ pub struct Settings {
     pub retention: Option<Duration>,
     /// With one, `/metrics` asks for it as a bearer token.
     pub metrics_token: Option<Secret>,
+    pub heartbeat: Option<Heartbeat>,
     pub intake: Intake,
     pub groups: Groups,
     pub flood: Flood,
@@ -144,6 +145,7 @@ impl Default for Settings {
             action_secret: None,
             retention: None,
             metrics_token: None,
+            heartbeat: None,
             intake: Intake::default(),
             groups: Groups::default(),
             flood: Flood::default(),
@@ -259,6 +261,10 @@ impl Settings {
         self.kubernetes.as_ref().map_or(Ok(()), Kubernetes::check)?;
         self.runbooks.check()?;
         self.hours.check()?;
+        ensure!(
+            self.heartbeat.as_ref().is_none_or(|heartbeat| heartbeat.every >= Duration::from_secs(1)),
+            "heartbeat.every must be at least a second."
+        );
         for Host { url, .. } in self.tenants.values().flat_map(|tenant| &tenant.hosts) {
             ensure!(
                 url.as_str() == format!("{}/", url.origin().ascii_serialization()),

@@ -1,7 +1,7 @@
 //! The hash chains, and the text behind their commitments.
 
 use authority::{
-    Disclosure, Entry, Event, Head, Incident, IncidentId, MemoryId, Role, TenantId, tenant::roster::Roster,
+    Disclosure, Entry, Event, Head, Incident, IncidentId, Kind, MemoryId, Role, TenantId, tenant::roster::Roster,
 };
 use postgres_from_row::FromRow;
 use serde::de::DeserializeOwned;
@@ -84,6 +84,24 @@ pub async fn between(
     let sql = "select event, object, texts from events left join disclosures using (tenant, chain, seq)
                where tenant = $1 and chain = coalesce($2, $1) and seq between $3 and $4 order by seq";
     Ok(db.all(sql, &[&tenant, &chain, &first, &last]).await?.into_iter().map(Row::into_stored).collect())
+}
+
+/// The events from an incident's latest proposal or attested fix on, without claims, triage and notes. It reads the
+/// chain from its end, so what came before costs nothing.
+pub async fn since_last_attempt(db: &Db, tenant: TenantId, incident: IncidentId) -> Result<Vec<Stored>> {
+    let any_of = |kinds: &[Kind]| {
+        let holds = |kind: &Kind| format!(r#"position('"type":"{kind}"'::bytea in event) > 0"#);
+        Vec::from_iter(kinds.iter().map(holds)).join(" or ")
+    };
+    let sql = format!(
+        "select event, object, texts from events left join disclosures using (tenant, chain, seq)
+         where tenant = $1 and chain = $2 and not ({})
+           and seq >= (select seq from events where tenant = $1 and chain = $2 and ({}) order by seq desc limit 1)
+         order by seq",
+        any_of(&[Kind::Hypothesise, Kind::Dismiss, Kind::Triage, Kind::Note, Kind::Claim]),
+        any_of(&[Kind::Propose, Kind::AttestFix])
+    );
+    Ok(db.all(&sql, &[&tenant, &incident]).await?.into_iter().map(Row::into_stored).collect())
 }
 
 /// The events on the tenant's own chain that name this memory.

@@ -18,14 +18,43 @@ pub async fn drop_expired(db: &Db, now: Timestamp) -> Result<()> {
 
 /// Erases the text of whatever ended before `cutoff`.
 pub async fn erase(database: &Database, cutoff: Timestamp) -> Result<()> {
-    for sql in [LATER_WRITINGS, CHANGE_EVENTS, LONE_RESOLUTIONS, FOLLOW_UPS, MUTES] {
+    for sql in [LATER_WRITINGS, CHANGE_EVENTS, FOLLOW_UPS, MUTES] {
         database.connect().await?.execute(sql, &[&cutoff]).await?;
     }
     for sql in [SOME_INCIDENTS, SOME_MEMORIES] {
         while database.connect().await?.execute(sql, &[&cutoff, &ERASED]).await? > 0 {}
     }
+    while database.connect().await?.execute(SOME_ALERTS, &[&cutoff]).await? > 0 {}
+    for sql in [LEFT_BEHIND, GROUPS] {
+        database.connect().await?.execute(sql, &[&cutoff]).await?;
+    }
     Ok(())
 }
+
+/// The ledger has what a verdict knew of them. A lone resolution never had an incident.
+const SOME_ALERTS: &str = "
+    delete from alerts where id = any(array(
+        select id from alerts a where heard_at < $1
+          and (incident is null or exists (select from incidents i where (i.tenant, i.id) = (a.tenant, a.incident) and erased))
+        limit 10000))";
+
+/// What only an incident that is being worked on needs. Of the jobs that were given up on, only messages can go.
+const LEFT_BEHIND: &str = "
+    with old as (select tenant, id from incidents where erased),
+    passages as (delete from served_passages where (tenant, incident) in (table old)),
+    cues as (delete from responder_cues where (tenant, incident) in (table old) and due_at < $1),
+    runs as (delete from responder_runs where (tenant, incident) in (table old) and due_at is null and leased_until is null),
+    progress as (delete from fix_progress where (tenant, incident) in (table old)),
+    openings as (delete from openings where at < $1 and state <> 'waiting')
+    delete from jobs where lane in ('notices', 'pushing') and due_at is null and last_error is not null and queued_at < $1";
+
+const GROUPS: &str = "
+    with over as (
+        select m.tenant, group_id from group_members m join incidents i on (i.tenant, i.id) = (m.tenant, m.incident)
+        group by 1, 2 having bool_and(erased and joined_at < $1)
+    ),
+    members as (delete from group_members where (tenant, group_id) in (table over))
+    delete from incident_groups where (tenant, id) in (table over)";
 
 /// What is written beside the ledger of an erased incident, such as a note, has the same time before it goes too.
 const LATER_WRITINGS: &str = "
@@ -42,8 +71,6 @@ const LATER_WRITINGS: &str = "
     where (i.tenant, i.id) = (later.tenant, later.incident) and erased";
 
 const CHANGE_EVENTS: &str = "delete from change_events where at < $1";
-
-const LONE_RESOLUTIONS: &str = "delete from alerts where incident is null and heard_at < $1";
 
 /// One that is open is still owed, whatever has become of its incident.
 const FOLLOW_UPS: &str = "delete from follow_ups where state <> 'open' and changed_at < $1";

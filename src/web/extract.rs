@@ -50,6 +50,11 @@ impl<S: Send + Sync> FromRequest<S> for RawBody {
 
 impl RawBody {
     pub async fn bytes(self, limit: usize) -> Result<Bytes> {
+        self.bytes_with(limit, |_| Ok(())).await
+    }
+
+    /// `admit` is asked before each part is kept, with its size.
+    pub async fn bytes_with(self, limit: usize, mut admit: impl FnMut(usize) -> Result<()>) -> Result<Bytes> {
         let read = async {
             let (mut chunks, mut bytes, mut size) = (self.0.into_data_stream(), Vec::new(), 0);
             // Some surplus is read and dropped: a client that is cut off mid-send never sees the refusal.
@@ -58,7 +63,10 @@ impl RawBody {
             {
                 let chunk = chunk.map_err(|_| Code::Invalid.because("The body was cut off. Send it again."))?;
                 size += chunk.len();
-                bytes.extend(if size <= limit { &chunk[..] } else { &[] });
+                if size <= limit {
+                    admit(chunk.len())?;
+                    bytes.extend_from_slice(&chunk);
+                }
             }
             Code::TooLarge
                 .unless(size <= limit, format!("The body is larger than {} KiB. Send less at a time.", limit / KIB))?;

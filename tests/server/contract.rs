@@ -24,8 +24,8 @@ fn the_files_in_docs_are_what_the_code_generates() {
 fn openapi_describes_exactly_the_routes_for_programs() {
     let (openapi, routes) = (contract::openapi(), web::routes());
     let described: BTreeSet<_> = (openapi["paths"].as_object().unwrap().iter())
-        .map(|(path, item)| {
-            let method = item.as_object().unwrap().keys().next().unwrap().to_uppercase();
+        .flat_map(|(path, item)| item.as_object().unwrap().keys().map(move |method| (path, method.to_uppercase())))
+        .map(|(path, method)| {
             let route = path
                 .split_once("{id}/tools/")
                 .map_or(path.clone(), |(start, _)| format!("{start}{{id}}/tools/{{name}}"));

@@ -106,7 +106,8 @@ async fn a_grant_that_its_token_could_never_use_is_refused() {
     let form = site.operator.get("/grants").await.text();
     assert!([narrow, site.agent_token().await].iter().all(|id| form.contains(&format!("(…{})", &id[id.len() - 4..]))));
 
-    site.apply_catalog(&support::CATALOG.replace("risk: low", "risk: low\n    scope: { env: staging }")).await;
+    site.apply_catalog(&support::CATALOG.replace("Lower the limit.", "Lower the limit.\n    scope: { env: staging }"))
+        .await;
     let elsewhere = site.ask_for_grant(&[("reach", "matching"), ("env", "prod")]).await;
     assert!(elsewhere.message().contains("offered only where env is staging"), "{}", elsewhere.text());
 }

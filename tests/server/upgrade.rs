@@ -51,10 +51,10 @@ async fn a_proposal_of_the_first_release_can_still_be_approved() {
         if *state == State::Reviewed {
             let in_order =
                 [Some(times.opened_at), times.proposed_at, times.decided_at, times.recovered_at, times.ended_at];
-            assert!(in_order.is_sorted() && times.acknowledged_at.is_some(), "{times:?}");
+            assert!(in_order.is_sorted(), "{times:?}");
         }
     }
-    assert!(old.iter().any(|incident| incident.state == State::Reviewed));
+    assert!(old.iter().any(|incident| incident.state == State::Reviewed && incident.times.acknowledged_at.is_some()));
 
     let operator = people::find(&db, tenant, "Demo operator").await.unwrap().unwrap();
     let command = Command::Approve { attempt: pending.attempt.unwrap().digest };

@@ -33,6 +33,14 @@ pub struct Prometheus {
     signer: Option<sigv4::Signer>,
 }
 
+#[derive(Deserialize)]
+pub struct Rule {
+    pub name: String,
+    pub query: String,
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+}
+
 /// Evenly spaced moments.
 #[derive(Clone, Copy, Debug)]
 pub struct Range {
@@ -122,6 +130,26 @@ impl Prometheus {
         let request = self.client.post(self.url("series")).form(&matching(selector, during));
         let found: Vec<BTreeMap<String, String>> = self.ask(request).await?.data;
         Ok(found.into_iter().map(Labels::from_iter).collect())
+    }
+
+    pub async fn alert_rules(&self) -> Result<Vec<Rule>> {
+        #[derive(Deserialize)]
+        struct Groups {
+            groups: Vec<Group>,
+        }
+        #[derive(Deserialize)]
+        struct Group {
+            rules: Vec<Rule>,
+        }
+        let request = self.client.get(self.url("rules")).query(&[("type", "alert"), ("exclude_alerts", "true")]);
+        Ok(self.ask::<Groups>(request).await?.data.groups.into_iter().flat_map(|group| group.rules).collect())
+    }
+
+    /// Where it sends its alerts.
+    pub async fn alertmanagers(&self) -> Result<Vec<url::Url>> {
+        let found: Value = self.ask(self.client.get(self.url("alertmanagers"))).await?.data;
+        let active = found["activeAlertmanagers"].as_array().into_iter().flatten();
+        Ok(active.filter_map(|it| it["url"].as_str()?.parse().ok()).collect())
     }
 
     fn url(&self, path: &str) -> String {

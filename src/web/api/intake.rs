@@ -37,8 +37,10 @@ pub async fn webhook(
     headers: HeaderMap,
     body: RawBody,
 ) -> Result<Json<Value>> {
+    // A sender that stalls holds only the bytes that it has sent, and no place.
+    let mut held = limits.hold_alerts();
+    let body = body.bytes_with(MAX_GROUP, |size| held.more(size)).await?;
     let place = limits.admit_alerts().await?;
-    let body = body.bytes(MAX_GROUP).await?;
     if let Err(refusal) = source.check_signature(&workflow.settings.intake, &headers, &body, workflow.clock.now()) {
         token_warnings::report_refusal(&workflow, &token, true, &refusal).await;
         return Err(refusal);

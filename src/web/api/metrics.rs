@@ -5,13 +5,17 @@ use std::sync::Arc;
 use axum::{extract::State, http::header::CONTENT_TYPE, response::IntoResponse};
 use prometheus_client::{
     encoding::text::encode,
-    metrics::{family::Family, gauge::Gauge},
+    metrics::{
+        family::Family,
+        gauge::{ConstGauge, Gauge},
+    },
     registry::Registry,
 };
 
 use crate::{
     Result,
     db::Db,
+    model::files,
     receipts::witnessing::Status,
     store::{incident::incidents, jobs, jobs::Lane, tenant::tenants},
     web::guards::Scraper,
@@ -22,6 +26,14 @@ pub async fn serve(State(workflow): State<Arc<Workflow>>, _: Scraper) -> Result<
     let mut registry = Registry::with_prefix("countersign");
     workflow.metrics.register(&mut registry);
     registry.register("redactions", "Credentials replaced by holes", workflow.redactor.holes.clone());
+
+    if let Ok(space) = files::space(&workflow.settings.data_dir) {
+        registry.register(
+            "disk_free_bytes",
+            "Room on the data folder's disk",
+            ConstGauge::new(space.free.cast_signed()),
+        );
+    }
 
     // The counters matter most when the database is down, so only the gauges depend on it.
     let database_up: Gauge = Gauge::default();

@@ -22,6 +22,8 @@ const SIGN_INS_A_MINUTE: NonZero<u32> = NonZero::new(60).unwrap();
 const CALLS_A_SECOND: NonZero<u32> = NonZero::new(200).unwrap();
 const CALLS_IN_A_BURST: NonZero<u32> = NonZero::new(2_000).unwrap();
 const REMEMBERED_CALLERS: usize = 10_000;
+/// Of the groups of alerts that are being received or stored.
+const ALERT_BYTES_AT_ONCE: usize = 512 << 20;
 const TIME_IN_LINE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
@@ -29,6 +31,23 @@ pub struct Limits {
     sign_ins: Arc<DefaultKeyedRateLimiter<IpAddr>>,
     calls: Arc<DefaultKeyedRateLimiter<Digest>>,
     batches: Arc<Semaphore>,
+    alert_bytes: Arc<Semaphore>,
+}
+
+/// The memory that one group of alerts takes, until this is dropped.
+pub struct Held(OwnedSemaphorePermit);
+
+impl Held {
+    pub fn more(&mut self, bytes: usize) -> Result<()> {
+        let more = self.0.semaphore().clone().try_acquire_many_owned(bytes as u32).map_err(|_| overloaded())?;
+        self.0.merge(more);
+        Ok(())
+    }
+}
+
+/// It is a 503, the only refusal that Alertmanager retries.
+fn overloaded() -> Error {
+    Code::Unavailable.because("Too many alerts are arriving at once. Send these again.")
 }
 
 impl Default for Limits {
@@ -37,6 +56,7 @@ impl Default for Limits {
             sign_ins: Arc::new(RateLimiter::keyed(Quota::per_minute(SIGN_INS_A_MINUTE))),
             calls: Arc::new(RateLimiter::keyed(Quota::per_second(CALLS_A_SECOND).allow_burst(CALLS_IN_A_BURST))),
             batches: Arc::new(Semaphore::new(batches_at_once())),
+            alert_bytes: Arc::new(Semaphore::new(ALERT_BYTES_AT_ONCE)),
         }
     }
 }
@@ -58,11 +78,13 @@ impl Limits {
         self.calls.check_key(&token).map_err(too_fast)
     }
 
-    /// Overload is a 503, the only refusal that Alertmanager retries.
+    pub fn hold_alerts(&self) -> Held {
+        Held(self.alert_bytes.clone().try_acquire_many_owned(0).expect("it is never closed"))
+    }
     pub async fn admit_alerts(&self) -> Result<OwnedSemaphorePermit> {
         let admitted =
             tokio::time::timeout(TIME_IN_LINE, self.batches.clone().acquire_owned()).await.ok().and_then(Result::ok);
-        admitted.ok_or_else(|| Code::Unavailable.because("Too many alerts are arriving at once. Send these again."))
+        admitted.ok_or_else(overloaded)
     }
 }
 
@@ -112,6 +134,15 @@ fn address(workflow: &Workflow, parts: &Parts) -> IpAddr {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn bodies_that_stall_hold_a_bounded_memory_and_give_it_back() {
+        let limits = Limits::default();
+        let (mut stalled, mut next) = (limits.hold_alerts(), limits.hold_alerts());
+        assert!(stalled.more(ALERT_BYTES_AT_ONCE).is_ok() && next.more(1).is_err());
+        drop(stalled);
+        assert!(next.more(1).is_ok());
+    }
 
     #[test]
     fn a_token_that_calls_without_pause_is_refused_and_no_other() {

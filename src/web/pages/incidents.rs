@@ -31,7 +31,7 @@ use crate::{
         guards::{ALLOW_TOOLS, Operator, Visitor},
         selection,
         selection::Show,
-        views::{Page, Pager, Sparkline, render, words::Worded},
+        views::{FirstStep, Page, Pager, Sparkline, render, words::Worded},
     },
     workflow::{
         Workflow,
@@ -61,6 +61,8 @@ struct List<'a> {
     total: i64,
     pager: Pager<'a>,
     leftovers: Leftovers,
+    /// Empty once there has been an incident.
+    first_steps: Vec<FirstStep>,
     in_review: i64,
     mutes: usize,
     troubled: i64,
@@ -185,7 +187,9 @@ pub async fn list(State(workflow): State<Arc<Workflow>>, visitor: Visitor, query
     let in_review = Filter { states: vec![authority::State::PendingReview], ..Filter::default() };
     let mut failing_tokens = tokens::all(&db, tenant).await?;
     failing_tokens.retain(|token| token.endangers_intake(now));
+    let is_new = rows.is_empty() && listing::list(&db, tenant, &Filter::default(), 1, now).await?.is_empty();
     let list = List {
+        first_steps: if is_new { FirstStep::all(&workflow, &db, tenant).await? } else { Vec::new() },
         page: Page::new(&workflow, &visitor, "/incidents", "Incidents"),
         teams: workflow.catalog(&db, tenant).await?.teams(),
         leftovers: if show == Show::All {

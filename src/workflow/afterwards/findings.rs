@@ -102,7 +102,7 @@ fn check(catalog: &Catalog, record: &IncidentRecord, first: &Alert) -> Option<Fi
         why: format!(
             "No check judges {alert} on {service}, so a fix is judged only by whether the alert resolves. {advice}"
         ),
-        change: drafting::check(service, &drafted.unwrap_or_else(|| drafting::Check::blank(alert))),
+        change: drafting::check(service, drafted.unwrap_or_else(|| drafting::Check::blank(alert))),
     })
 }
 

@@ -229,6 +229,7 @@ Occasion::FollowUpDue => ("Follow-up due".into(), String::new()),
         | Occasion::HistoryLost
         | Occasion::LogForked
         | Occasion::CatalogSubmitted
+        | Occasion::DiskLow
         | Occasion::ArchiveDamaged => Default::default(),
         Occasion::Settled => ("Settled".into(), "It has recovered or been closed.".to_owned()),
     };

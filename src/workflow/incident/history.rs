@@ -50,8 +50,25 @@ pub struct Run {
 
 impl History {
     pub async fn of(db: &Db, record: &IncidentRecord) -> Result<Self> {
+        Self::read(ledger::prefix(db, record.tenant(), Some(record.id()), record.incident.head.seq).await?)
+    }
+
+    /// Enough of it to tell of its last attempt, at a cost that does not grow with the rest.
+    pub async fn of_last_attempt(db: &Db, record: &IncidentRecord) -> Result<Self> {
+        let mut end = Self::read(ledger::since_last_attempt(db, record.tenant(), record.id()).await?)?;
+        // A late recovery can be that of an earlier attempt, and events that are newer than the record are not part of it.
+        let is_whole = |(event, command): &(Event, Command)| {
+            event.seq <= record.incident.head.seq && !matches!(command, Command::ObserveLate(_))
+        };
+        if !end.steps.iter().all(is_whole) {
+            end = Self::of(db, record).await?;
+        }
+        Ok(end)
+    }
+
+    fn read(events: Vec<ledger::Stored>) -> Result<Self> {
         let mut history = Self::default();
-        for stored in ledger::prefix(db, record.tenant(), Some(record.id()), record.incident.head.seq).await? {
+        for stored in events {
             history.steps.push(stored.parse()?);
             history.texts.extend(stored.disclosures);
         }

@@ -8,6 +8,7 @@ pub mod departures;
 pub mod lost_history;
 pub mod scoring;
 mod spelling;
+pub mod survey;
 pub mod token_warnings;
 pub mod witnessed;
 

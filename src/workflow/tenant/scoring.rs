@@ -31,14 +31,17 @@ pub(in crate::workflow) async fn mark(
     texts: &Texts,
 ) -> Result<()> {
     let history = async || History::of(locked.tx, &locked.record).await;
-    let of_proposal = |history: History, measure, counts| {
-        history.attempts().last().and_then(|past| judged(&past.first().0, measure, counts)).into_iter().collect()
+    let of_proposal = async |measure, counts| {
+        let history = History::of_last_attempt(locked.tx, &locked.record).await?;
+        Result::<_>::Ok(Vec::from_iter(
+            history.attempts().last().and_then(|past| judged(&past.first().0, measure, counts)),
+        ))
     };
     let marks: Vec<_> = match command {
-        Command::Approve { .. } => of_proposal(history().await?, Measure::Rejections, false),
-        Command::Reject { .. } | Command::Replace { .. } => of_proposal(history().await?, Measure::Rejections, true),
+        Command::Approve { .. } => of_proposal(Measure::Rejections, false).await?,
+        Command::Reject { .. } | Command::Replace { .. } => of_proposal(Measure::Rejections, true).await?,
         Command::Observe(seen) | Command::ObserveLate(seen) => {
-            of_proposal(history().await?, Measure::Fixes, seen.verdict == Verdict::Recovered)
+            of_proposal(Measure::Fixes, seen.verdict == Verdict::Recovered).await?
         }
         Command::Assess { classification, .. } => {
             let outcome = locked.incident().memories.last().map(|memory| memory.outcome);

@@ -227,14 +227,14 @@ async fn progress(&Context { workflow, db, agent, record, .. }: &Context<'_>) ->
     if let Some(attempt) = &incident.attempt {
         progress.proposal = Some(Proposed { digest: attempt.digest, action: attempt.plan.fix().action.clone() });
         if let Some(Measured { id, verdict, doubts, .. }) = attempt.measured {
-            let history = History::of(db, record).await?;
+            let history = History::of_last_attempt(db, record).await?;
             let seen = history.steps.iter().rev().find_map(|(_, command)| command.observation());
             let shared_with = seen.and_then(|seen| credit::shared_with(seen, &history.texts, &agent.reach));
             progress.observation = Some(Observed { id, verdict, late: shape::flag(doubts.late), shared_with });
         }
         progress.verdict = attempt.measured.map(|measured| measured.verdict);
     } else if incident.state == State::Investigating && incident.attended {
-        progress.last_attempt = History::of(db, record).await?.attempts().last().map(|past| Ended {
+        progress.last_attempt = History::of_last_attempt(db, record).await?.attempts().last().map(|past| Ended {
             action: past.plan.fix().action.clone(),
             ended: past.observation().map_or(past.last().1.kind().as_str(), |seen| seen.verdict.as_str()),
         });

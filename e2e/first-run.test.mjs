@@ -24,6 +24,7 @@ test("init makes checks that judge each service by its own series", async (t) =>
   const [port, folder] = [await freePort(), await scratch(t)];
   const rules = [
     { alert: "LatencyHigh", expr: "max by (app) (latency_seconds) > 0.5", labels: { team: "shop" } },
+    { alert: "LatencyHuge", expr: "latency_seconds >= 60", labels: { service: "{{ $labels.app }}" } },
     { alert: "Watchdog", expr: "vector(1)" },
   ];
   const prometheus = await startPrometheus(t, { port, rules, scrape: `http://127.0.0.1:${exporter.address().port}/metrics` });
@@ -34,12 +35,12 @@ test("init makes checks that judge each service by its own series", async (t) =>
 
   const first = await init();
   assert.equal(first.status, 0, first.stderr);
-  assert.match(first.stdout, /2 services and 2 checks\.\nNo check could be made for Watchdog\./);
+  assert.match(first.stdout, /2 services and 4 checks\.\nNo check could be made for Watchdog\./);
   assert.match((await init()).stderr, /countersign.toml exists already/);
   assert.equal((await stat(join(folder, "intake.token"))).mode & 0o077, 0);
 
   const settings = await readFile(join(folder, "countersign.toml"), "utf8");
-  assert.ok(settings.includes(join(folder, "logs/{{service}}.log")), settings);
+  assert.ok(settings.startsWith(`data_dir = "${folder}"`) && settings.includes(join(folder, "logs/{{service}}.log")), settings);
   const site = await startServer(t, { dataDir: folder, settings: `${settings}\n[memory]\nembeddings = false\n` });
   const browser = await newDevice(await startBrowser(t));
   await enrol(browser, await until("the first invitation", () => invitationIn(site.server.output())));

@@ -1,8 +1,9 @@
 alter table incidents
-    -- When an operator first acted, a fix was first proposed and first decided on, and it was reviewed or closed.
+    -- When an operator first acted, a fix was first proposed and first decided on, a fix ended it, and it was reviewed or closed.
     add acknowledged_at timestamptz,
     add proposed_at timestamptz,
     add decided_at timestamptz,
+    add recovered_at timestamptz,
     add ended_at timestamptz,
     -- The team that triage named, in place of the service's owners.
     add team text,
@@ -13,6 +14,7 @@ alter table incidents
     add foreign key (tenant, taken_from) references people;
 
 create index on incidents (tenant, opened_at) where position > 0;
+create index on incidents (tenant, lower(service)) where position > 0;
 create index on memories (tenant, incident) where incident is not null;
 create index on change_events (tenant, at);
 
@@ -23,7 +25,8 @@ with steps as (
 ),
 reached as (
     select tenant, incident,
-           min(at) filter (where is_operators) as acknowledged,
+           min(at) filter (where is_operators and coalesce(before, '') not in ('PENDING_REVIEW', 'REVIEWED', 'CLOSED')) as acknowledged,
+           max(at) filter (where after = 'POSTCHECK_READY' and before <> after) as judged,
            min(at) filter (where after = 'AWAITING_OPERATOR_APPROVAL') as proposed,
            min(at) filter (where before = 'AWAITING_OPERATOR_APPROVAL' and after <> before
                              and (is_operators or after <> 'INVESTIGATING')) as decided,
@@ -31,6 +34,8 @@ reached as (
     from steps group by 1, 2
 )
 update incidents i set acknowledged_at = acknowledged, proposed_at = proposed, decided_at = decided,
+    recovered_at = case when state in ('PENDING_REVIEW', 'REVIEWED')
+                          or (settled_at is not null and aggregate #>> '{attempt,measured,verdict}' = 'recovered') then judged end,
     ended_at = case when state in ('REVIEWED', 'CLOSED') then ended end
 from reached where (i.tenant, i.id) = (reached.tenant, reached.incident);
 
@@ -79,6 +84,8 @@ create table postmortems (
     incident text not null,
     revision integer not null,
     text text not null,
+    -- The opening of the page from which it was saved, which may save again.
+    editor text not null,
     edited_by text not null,
     edited_at timestamptz not null,
     primary key (tenant, incident),

@@ -80,6 +80,8 @@ impl Init {
             survey.catalog(),
             format!("[prometheus]\nurl = {}\n{}{}", quoted(url.as_str()), self.logs(&survey)?, self.model()?),
         );
+        // A server that is started with this file must find the site that gets the token.
+        let toml = format!("data_dir = {}\n\n{toml}", quoted(&std::path::absolute(&blank.data_dir)?.to_string_lossy()));
         let settings = options.over(toml::from_str(&toml)?)?;
         let catalog = catalog::parse(&[(CATALOG.into(), yaml.clone())])
             .map_err(|problems| anyhow::anyhow!("The rules make no catalogue: {}", text::list(problems)))?;
@@ -102,7 +104,9 @@ impl Init {
         files::create_private_folder(Path::new("catalog"))?;
         files::write_private(Path::new(CATALOG), yaml)?;
         files::write_private(file, toml)?;
-        report(&survey, file, &origin, source.alertmanagers().await.unwrap_or_default().first())
+        let database = if blank.database_url.is_some() { " # with the same --database-url" } else { "" };
+        let serve = format!("countersign serve{}{database}", options.repeated());
+        report(&survey, file, &origin, source.alertmanagers().await.unwrap_or_default().first(), &serve)
     }
 
     fn logs(&self, survey: &Survey) -> Result<String> {
@@ -161,7 +165,7 @@ fn ask(question: &str, usual: &str) -> Result<String> {
     Ok(Some(answer.trim()).filter(|answer| !answer.is_empty()).unwrap_or(usual).into())
 }
 
-fn report(survey: &Survey, file: &Path, origin: &str, alertmanager: Option<&Url>) -> Result<()> {
+fn report(survey: &Survey, file: &Path, origin: &str, alertmanager: Option<&Url>, serve: &str) -> Result<()> {
     let (services, checks) = (text::count(survey.services().count(), "service"), text::count(survey.checks(), "check"));
     println!("Wrote {}, {TOKEN} and {CATALOG}, which has {services} and {checks}.", file.display());
     if !survey.unjudged.is_empty() {
@@ -193,7 +197,7 @@ receivers:
 Then run:
 
   curl -fsS -X POST {reload}/-/reload
-  countersign serve"
+  {serve}"
     );
     Ok(())
 }

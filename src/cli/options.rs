@@ -54,6 +54,14 @@ impl Options {
         self.over(settings)
     }
 
+    /// The flag by which a later command finds the same settings, if it needs one.
+    pub(super) fn repeated(&self) -> String {
+        self.config
+            .as_ref()
+            .map(|file| format!(" --config '{}'", file.to_string_lossy().replace('\'', r"'\''")))
+            .unwrap_or_default()
+    }
+
     /// Whether or not it exists.
     pub(super) fn settings_file(&self) -> &Path {
         self.config.as_deref().unwrap_or(Path::new(DEFAULT_FILE))

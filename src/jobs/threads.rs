@@ -25,16 +25,25 @@ pub struct Chat<'a> {
 
 impl Chat<'_> {
     pub async fn tell(&self, incident: IncidentId, notice: &Notice) -> Result<(), Failure> {
-        let thread = match self.find(incident).await? {
-            Some(thread) => thread,
-            None if notice.occasion == Occasion::Settled => return Ok(()),
-            None if notice.occasion == Occasion::Opened => return self.begin(incident).await.map(drop),
-            None => self.begin(incident).await?,
-        };
-        self.worker
-            .paced(self.channel, slack_app::post(self.app, &self.worker.http, notice, Some(&thread.posted)))
-            .await?;
-        Ok(())
+        if let Some(thread) = self.find(incident).await? {
+            if self.reply(&thread, notice).await? {
+                return Ok(());
+            }
+            threads::forget(&self.worker.workflow.database.connect().await?, self.tenant, &thread).await?;
+        }
+        match notice.occasion {
+            Occasion::Settled => Ok(()),
+            Occasion::Opened => self.begin(incident).await.map(drop),
+            _ if self.reply(&self.begin(incident).await?, notice).await? => Ok(()),
+            _ => Err(Failure { reason: "Slack took no reply to its own message.".into(), retry_after: None }),
+        }
+    }
+
+    async fn reply(&self, thread: &Thread, notice: &Notice) -> Result<bool, Failure> {
+        Ok(self
+            .worker
+            .paced(self.channel, slack_app::reply(self.app, &self.worker.http, notice, &thread.posted))
+            .await?)
     }
 
     /// A message that cannot be edited is forgotten, so that the next notice begins a new one.
@@ -60,8 +69,7 @@ impl Chat<'_> {
 
     async fn begin(&self, incident: IncidentId) -> Result<Thread, Failure> {
         let (workflow, (notice, digest)) = (&self.worker.workflow, self.overview(incident).await?);
-        let posted =
-            self.worker.paced(self.channel, slack_app::post(self.app, &self.worker.http, &notice, None)).await?;
+        let posted = self.worker.paced(self.channel, slack_app::post(self.app, &self.worker.http, &notice)).await?;
         let (tx, thread) =
             (workflow.database.begin().await?, Thread { incident, channel: self.channel.into(), posted, digest });
         threads::put(&tx, self.tenant, &thread).await?;

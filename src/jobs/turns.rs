@@ -8,7 +8,7 @@ use tokio::{
 };
 
 use super::{Failure, Worker};
-use crate::settings::Settings;
+use crate::{integrations::channels::Undelivered, settings::Settings};
 
 pub struct Turns(BTreeMap<String, Queue>);
 
@@ -35,18 +35,26 @@ impl Worker {
     /// `None` for a channel that takes messages as fast as they come.
     pub(super) async fn take_turn(&self, channel: &str) -> Result<Option<MutexGuard<'_, ()>>, Failure> {
         let Some(queue) = self.turns.0.get(channel) else { return Ok(None) };
-        let stopped =
-            || Failure { reason: "The server stopped before its turn.".into(), retry_after: Some(Duration::ZERO) };
-        self.stopping.run_until_cancelled(queue.turn.lock()).await.map(Some).ok_or_else(stopped)
+        Ok(Some(self.stopping.run_until_cancelled(queue.turn.lock()).await.ok_or_else(stopped)?))
     }
 
-    /// Sends it once the channel's last request is long enough ago. The caller has the turn.
-    pub(super) async fn paced<T>(&self, channel: &str, request: impl Future<Output = T>) -> T {
+    /// Sends it once the channel's last request is long enough ago, and any pause that the chat asked for is over. The
+    /// caller has the turn.
+    pub(super) async fn paced<T>(
+        &self,
+        channel: &str,
+        request: impl Future<Output = Result<T, Undelivered>>,
+    ) -> Result<T, Undelivered> {
         let Some(Queue { pace, free_at, .. }) = self.turns.0.get(channel) else { return request.await };
         let due = *free_at.lock().expect("never poisoned");
-        sleep_until(due).await;
+        self.stopping.run_until_cancelled(sleep_until(due)).await.ok_or_else(stopped)?;
         let answer = request.await;
-        *free_at.lock().expect("never poisoned") = Instant::now() + *pace;
+        let asked = answer.as_ref().err().and_then(|refusal| refusal.retry_after).unwrap_or_default();
+        *free_at.lock().expect("never poisoned") = Instant::now() + asked.max(*pace);
         answer
     }
+}
+
+fn stopped() -> Undelivered {
+    Undelivered::new("The server stopped before its turn.".into(), Some(Duration::ZERO))
 }

@@ -1,6 +1,6 @@
 //! A message for people outside Countersign, before any channel gives it a shape.
 
-use authority::{Epoch, IncidentId, Severity, investigation::update::Audience, words};
+use authority::{Digest, IncidentId, Severity, investigation::update::Audience, words};
 use postgres_from_row::FromRow;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -113,9 +113,9 @@ pub struct Notice {
     pub audience: Audience,
     /// Leads straight to what is asked for. Empty for customers, who cannot sign in.
     pub link: String,
-    /// The incident's, when this was worded.
+    /// The digest of the proposal or fix that it asks about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub epoch: Option<Epoch>,
+    pub attempt: Option<Digest>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub facts: Vec<Fact>,
     /// The one person whom it is meant for.
@@ -145,7 +145,7 @@ impl Notice {
             detail,
             audience,
             link,
-            epoch: None,
+            attempt: None,
             facts: Vec::new(),
             person: None,
             follow_up: None,

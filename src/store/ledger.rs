@@ -50,8 +50,9 @@ pub async fn append(
 ) -> Result<()> {
     let sql = "with advanced as (
             update incidents set aggregate = $7, state = $8, changed_at = $9, erased = false,
-                settled_at = case when ($7::jsonb ->> 'settled')::boolean then coalesce(settled_at, $9) end,
-                acknowledged_at = coalesce(acknowledged_at, case when $10 then $9 end),
+                settled_at = case when $11 then coalesce(settled_at, $9) end,
+                acknowledged_at = coalesce(acknowledged_at, case when $10 and (settled_at is null or not $11) then $9 end),
+                recovered_at = case when $11 then coalesce(recovered_at, case when $12 then $9 end) end,
                 proposed_at = coalesce(proposed_at, case when $8 = 'AWAITING_OPERATOR_APPROVAL' then $9 end),
                 decided_at = coalesce(decided_at, case when state = 'AWAITING_OPERATOR_APPROVAL' and $8 <> state
                                                         and ($10 or $8 <> 'INVESTIGATING') then $9 end),
@@ -66,9 +67,25 @@ pub async fn append(
         tx.touch(Topic::Incident(incident));
     }
     let is_operators = event.actor.role == Role::Operator;
+    let is_settled = after.is_some_and(|after| after.settled);
+    let has_recovered =
+        after.and_then(|after| after.attempt.as_ref()?.measured).is_some_and(|it| it.ends_the_incident());
     tx.execute(
         sql,
-        &[tenant, &incident, &seq, &entry.event, &entry.object, &Json(texts), &after, &state, at, &is_operators],
+        &[
+            tenant,
+            &incident,
+            &seq,
+            &entry.event,
+            &entry.object,
+            &Json(texts),
+            &after,
+            &state,
+            at,
+            &is_operators,
+            &is_settled,
+            &has_recovered,
+        ],
     )
     .await
     .map(drop)

@@ -65,8 +65,7 @@ const LATER_WRITINGS: &str = "
             union all select tenant, incident, at from drafts
             union all select tenant, incident, at from questions
             union all select tenant, incident, at from activity
-            union all select tenant, incident, edited_at from postmortems
-        ) written group by tenant, incident having min(at) < $1
+            ) written group by tenant, incident having min(at) < $1
     ) later
     where (i.tenant, i.id) = (later.tenant, later.incident) and erased";
 

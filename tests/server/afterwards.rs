@@ -18,8 +18,11 @@ async fn a_postmortem_is_edited_from_its_draft_and_signed_off_into_review() {
     assert!(draft.contains("## Timeline") && !draft.contains("Status: draft"));
 
     let text = "# The quokka outage\r\n\r\nThe quokka pool ran dry, so we raised it. password=hunter2hunter2";
-    let early = site.operator.order(&page, &[("text", text), ("revision", "0"), ("sign", "yes")]).await;
-    assert_eq!(early.message(), "It is saved. Sign it off once the incident is over.");
+    for text in ["A first try.", text] {
+        let early =
+            site.operator.order(&page, &[("text", text), ("revision", "0"), ("editor", "one"), ("sign", "yes")]).await;
+        assert_eq!(early.message(), "It is saved. Sign it off once the incident is over.");
+    }
     assert_eq!(other.order(&page, &[("text", "Mine."), ("revision", "0")]).await.status, 409);
     let auditor = site.auditor().await;
     assert!(
@@ -32,7 +35,7 @@ async fn a_postmortem_is_edited_from_its_draft_and_signed_off_into_review() {
     assert_eq!(site.tables_holding("hunter2").await, [""; 0]);
 
     site.operator.command(&id, "close", &[("reason", "Over.")]).await.ok();
-    let signing = [("text", text), ("revision", "1"), ("sign", "yes")];
+    let signing = [("text", text), ("revision", "2"), ("sign", "yes")];
     assert_eq!(site.operator.post_form(&page, &signing).await.refusal(), (403, "PASSKEY_REQUIRED"));
     site.operator.order(&page, &signing).await.ok();
     assert_eq!(site.operator.order(&page, &signing).await.ok()["notice"], "This text has been signed off already.");

@@ -13,7 +13,7 @@ use axum::{
 use countersign::settings::Settings;
 use serde_json::{Value, json};
 
-use crate::support::{Asked, Site, StandIn, alert, firing, until};
+use crate::support::{Asked, MINUTE, Site, StandIn, alert, firing, until};
 
 /// `to` is given the reference to a secret that holds `secret`.
 pub fn add_channel(settings: &mut Settings, secret: &str, to: impl FnOnce(Value) -> Value) {
@@ -125,11 +125,14 @@ async fn a_group_has_one_message_that_is_kept_up_to_date_with_the_rest_in_its_th
         site.operator.command(id, "close", &[("reason", "Over.")]).await.ok();
     }
     site.drain_jobs().await;
+    assert_eq!(slack.lock().unwrap().outline(), ["Closed", "> Approval wanted", "> Settled", "> Settled"]);
+
+    // A reply under yesterday's message would go unseen.
+    site.operator.command(&origin, "reopen", &[]).await.ok();
+    site.drain_jobs().await;
     let slack = slack.lock().unwrap();
-    assert_eq!(
-        (slack.outline(), slack.offences),
-        (["Closed", "> Approval wanted", "> Settled", "> Settled"].map(String::from).into(), 0)
-    );
+    assert!(slack.messages[4]["thread_ts"].is_null() || slack.messages[4]["reply_broadcast"] == true);
+    assert_eq!(slack.offences, 0);
 }
 
 #[tokio::test]
@@ -146,6 +149,10 @@ async fn slacks_passing_errors_are_tried_again_and_its_refusals_are_explained() 
     site.propose(&id, json!({})).await.ok();
     site.drain_jobs().await;
     assert_eq!(slack.lock().unwrap().outline(), ["Needs approval", "> Approval wanted"]);
+
+    slack.lock().unwrap().errors = vec!["thread_not_found"];
+    site.wait(6 * MINUTE).await;
+    assert_eq!(slack.lock().unwrap().outline()[2..], ["Needs approval", "> Still unanswered"]);
 
     slack.lock().unwrap().errors = vec!["not_in_channel"];
     site.open_with(&alert("search", "Slow")).await;

@@ -92,6 +92,22 @@ async fn after_an_outage_a_call_that_was_answered_is_dropped_and_the_rest_say_ho
 }
 
 #[tokio::test]
+async fn a_call_for_a_decision_stays_news_for_as_long_as_that_proposal_waits() {
+    let (site, _chat, _) = with_a_chat(404).await;
+    let id = site.open().await;
+    let is_stale = async || site.operator.get("/deliveries?q=approval").await.text().contains("Out of date");
+    site.propose(&id, json!({})).await.ok();
+    site.drain_jobs().await;
+    for command in ["take-tools", "return-tools"] {
+        site.operator.command(&id, command, &[]).await.ok();
+    }
+    assert!(!is_stale().await);
+    site.operator.command(&id, "reject", &[]).await.ok();
+    site.propose(&id, json!({"params": {"limit": 8}})).await.ok();
+    assert!(is_stale().await);
+}
+
+#[tokio::test]
 async fn a_chat_that_hangs_delays_no_other_channel() {
     let (site, chat, _) = with_a_chat(0).await;
     site.send(&Vec::from_iter((0..40).map(|n| firing(&alert("search", &format!("Alert{n}")), &site.now())))).await;

@@ -177,7 +177,8 @@ async fn the_woken_agent_reaches_the_members_that_its_token_covers_and_no_other_
         [scene.site.state(&db).await, scene.site.state(&web).await],
         ["INVESTIGATING", "AWAITING_OPERATOR_APPROVAL"]
     );
-    assert!(scene.page("/incidents").await.contains(r#"class="members" open"#), "a decision is never folded away");
+    let list = scene.page("/incidents").await;
+    assert!(list.contains(&format!(r#"<li id="{web}" class="listed needing"#)), "a decision is never folded away");
 
     let mut reach: countersign::store::tenant::tokens::Reach = authority::tenant::TokenScope::Agent.into();
     reach.services = vec!["web".into()];

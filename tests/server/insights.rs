@@ -176,6 +176,23 @@ async fn the_insights_of_a_generated_month_agree_with_figures_worked_out_apart()
 }
 
 #[tokio::test]
+async fn work_after_an_incident_closed_by_itself_does_not_acknowledge_it_and_only_a_verdict_recovers_it() {
+    let site = Site::start().await;
+    let (labels, began, id) = (crate::support::alert("checkout", "HighLatency"), site.now(), site.open().await);
+    site.wait(10 * MINUTE).await;
+    site.outside.world().healthy_since = Some(site.workflow.clock.now());
+    site.send(&[resolved(&labels, &began, &site.now())]).await;
+    site.wait(11 * MINUTE).await;
+    site.outside.world().is_slow = true;
+    site.operator.command(&id, "attest-fix", &[("steps", "Purged it."), ("minutes", "12")]).await.ok();
+    let times = async || site.agent.get(&format!("/api/v1/incidents/{id}")).await.ok();
+    assert_eq!((&times().await["acknowledged_at"], &times().await["recovered_at"]), (&Value::Null, &Value::Null));
+    site.outside.world().is_slow = false;
+    assert_eq!(site.assess(&id).await.0, "recovered");
+    assert!(times().await["recovered_at"].is_string());
+}
+
+#[tokio::test]
 async fn memory_the_first_look_and_the_responders_are_counted_by_their_definitions() {
     let site = Site::start().await;
     let ((first, memory), sql) = (site.learn().await, site.sql().await);

@@ -116,6 +116,10 @@ async fn it_can_name_only_the_hosts_secrets_and_series_that_the_settings_allow_i
             format!("services:\n  checkout:\n    queries:\n      up: {{ description: Up., query: '{query}' }}\n");
         assert_eq!(submit(&pipeline, &[&services]).await.status, status, "{query}");
     }
+    // Written for any subject, this selects only checkout's series.
+    let hidden = json!("up{service=\"checkout\",a!='=\"'} or up{service='billing'} # {{labels.host}}\n or up{a='\"'}");
+    let services = format!("services:\n  checkout:\n    queries:\n      up: {{ description: Up., query: {hidden} }}\n");
+    assert_eq!(submit(&pipeline, &[&services]).await.status, 403);
     let neighbour = site.neighbour().await;
     let theirs = support::token(&neighbour.app, &neighbour.operator, TokenScope::Catalog).await;
     assert_eq!(submit(&theirs, &[SERVICES, &action(allowed)]).await.status, 403);

@@ -72,7 +72,7 @@ fn cases() -> Vec<(&'static str, Folder, bool, Vec<Code>)> {
     let chain = Chain::founded();
     let part = |log: Log, chain: &Chain, from, to| {
         let (bundle, manifest) = chain.unsigned(from..to, &chain.start(from));
-        log.add(bundle, manifest)
+        log.add(bundle, &manifest)
     };
     let sent = History::opened().with_passkeys().run_a_fix();
     let begun = part(Log::default(), &chain, 0, 3).with(&sent).closed(1);

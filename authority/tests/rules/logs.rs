@@ -39,13 +39,13 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn add(mut self, bundle: Bundle, manifest: Manifest) -> Self {
+    pub fn add(mut self, bundle: Bundle, manifest: &Manifest) -> Self {
         let earlier = self.manifests.iter().rfind(|it| it.incident.is_some() && it.incident == manifest.incident);
         let manifest = Manifest {
             number: self.manifests.len() as u32 + 1,
             previous: self.manifests.last().map(Manifest::digest),
             supersedes: earlier.map(Manifest::digest),
-            ..manifest
+            ..manifest.clone()
         };
         self.bundles.push(sign(&manifest, bundle, &test_key()));
         self.manifests.push(manifest);
@@ -53,7 +53,7 @@ impl Log {
     }
 
     pub fn with(self, history: &History) -> Self {
-        self.add(history.unsigned(), history.manifest(&history.unsigned()))
+        self.add(history.unsigned(), &history.manifest(&history.unsigned()))
     }
 
     /// Adds the receipt of an incident with this id, which was closed at once.

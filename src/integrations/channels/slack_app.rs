@@ -11,7 +11,7 @@ use super::{Carrier, Delivery, Undelivered, slack::message};
 use crate::{
     integrations::http,
     model::{
-        notice::{Notice, Posted},
+        notice::{Notice, Occasion, Posted},
         text,
     },
     settings::SlackApp,
@@ -32,7 +32,7 @@ struct Answer {
 #[async_trait]
 impl Carrier for SlackApp {
     async fn deliver(&self, Delivery { http, notice, .. }: Delivery<'_>) -> Result<(), Undelivered> {
-        post(self, http, notice, None).await.map(drop)
+        post(self, http, notice).await.map(drop)
     }
 
     async fn probe(&self) -> anyhow::Result<()> {
@@ -40,23 +40,32 @@ impl Carrier for SlackApp {
     }
 }
 
-/// A reply that asks for a person is shown in the channel too, since few people follow a thread.
-pub async fn post(
+pub async fn post(app: &SlackApp, client: &reqwest::Client, notice: &Notice) -> Result<Posted, Undelivered> {
+    let Answer { channel, ts, .. } =
+        call(app, client, "chat.postMessage", &new_message(notice, &app.channel)).await?.accepted()?;
+    let (place, message) = channel.zip(ts).context("Slack did not say which message it made")?;
+    Ok(Posted { place, message })
+}
+
+/// Gives false if the thread is gone. Few people follow one, so whatever calls for someone shows in the channel too.
+pub async fn reply(
     app: &SlackApp,
     client: &reqwest::Client,
     notice: &Notice,
-    under: Option<&Posted>,
-) -> Result<Posted, Undelivered> {
+    under: &Posted,
+) -> Result<bool, Undelivered> {
+    use Occasion::{Flapping, FollowUpDue, Opened, StillFiring};
+    let mut body = new_message(notice, &under.place);
+    let calls = notice.occasion.asks() || matches!(notice.occasion, Opened | StillFiring | Flapping | FollowUpDue);
+    (body["thread_ts"], body["reply_broadcast"]) = (json!(under.message), json!(calls));
+    call(app, client, "chat.postMessage", &body).await?.accepted_unless_gone()
+}
+
+fn new_message(notice: &Notice, channel: &str) -> Value {
     let mut body = message(notice);
     // An unfurled link would have Slack fetch the room.
-    (body["channel"], body["unfurl_links"]) = (json!(app.channel), json!(false));
-    if let Some(Posted { place, message }) = under {
-        (body["channel"], body["thread_ts"]) = (json!(place), json!(message));
-        body["reply_broadcast"] = json!(notice.occasion.asks());
-    }
-    let Answer { channel, ts, .. } = call(app, client, "chat.postMessage", &body).await?.accepted()?;
-    let (place, message) = channel.zip(ts).context("Slack did not say which message it made")?;
-    Ok(Posted { place, message })
+    (body["channel"], body["unfurl_links"]) = (json!(channel), json!(false));
+    body
 }
 
 /// Gives false if the message is gone, or can no longer be edited.
@@ -69,11 +78,7 @@ pub async fn update(
     let mut body = message(notice);
     // Unlike a new message, an edit is parsed for links and names unless it says otherwise.
     (body["channel"], body["ts"], body["parse"]) = (json!(posted.place), json!(posted.message), json!("none"));
-    let answer = call(app, client, "chat.update", &body).await?;
-    if ["message_not_found", "cant_update_message", "edit_window_closed"].contains(&answer.error.as_str()) {
-        return Ok(false);
-    }
-    answer.accepted().map(|_| true)
+    call(app, client, "chat.update", &body).await?.accepted_unless_gone()
 }
 
 async fn call(app: &SlackApp, client: &reqwest::Client, method: &str, body: &Value) -> Result<Answer, Undelivered> {
@@ -89,6 +94,18 @@ async fn call(app: &SlackApp, client: &reqwest::Client, method: &str, body: &Val
 }
 
 impl Answer {
+    fn accepted_unless_gone(self) -> Result<bool, Undelivered> {
+        match self.error.as_str() {
+            "message_not_found"
+            | "thread_not_found"
+            | "cannot_reply_to_message"
+            | "cant_update_message"
+            | "edit_window_closed"
+            | "channel_not_found"
+            | "is_archived" => Ok(false),
+            _ => self.accepted().map(|_| true),
+        }
+    }
     fn accepted(self) -> Result<Self, Undelivered> {
         let (advice, is_passing) = match self.error.as_str() {
             _ if self.ok => return Ok(self),

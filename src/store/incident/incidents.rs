@@ -192,7 +192,7 @@ pub struct Names {
 
 /// The names under which incidents of this service have opened, in any letter case.
 pub async fn names_like(db: &Db, tenant: TenantId, service: &str) -> Result<Vec<Names>> {
-    let sql = "select distinct service, alert from incidents where tenant = $1 and lower(service) = lower($2)";
+    let sql = "select distinct service, alert from incidents where tenant = $1 and position > 0 and lower(service) = lower($2)";
     db.all(sql, &[&tenant, &service]).await
 }
 

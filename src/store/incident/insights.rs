@@ -7,11 +7,7 @@ use postgres_from_row::FromRow;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{
-    listing::{Filter, RECOVERED_AT},
-    traits,
-    traits::Trait,
-};
+use super::{listing::Filter, traits, traits::Trait};
 use crate::{Result, db::Db, settings::Hours, store::query::Query};
 
 pub struct Reading<'a> {
@@ -104,7 +100,7 @@ impl Reading<'_> {
             Wait::Acknowledge => ("opened_at", "acknowledged_at"),
             Wait::Propose => ("opened_at", "proposed_at"),
             Wait::Decide => ("proposed_at", "decided_at"),
-            Wait::Recover => ("opened_at", RECOVERED_AT),
+            Wait::Recover => ("opened_at", "recovered_at"),
         };
         let query = self.query();
         let sql = format!(

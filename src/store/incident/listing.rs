@@ -79,7 +79,6 @@ const NEED: &str = "case
     when (aggregate ->> 'tools_taken')::boolean then 'work'
     when (select count(stopped_because) > 0 from spending s where (s.tenant, s.incident) = (i.tenant, i.id)) then 'budget'
     end";
-pub(super) const RECOVERED_AT: &str = "case when state <> 'CLOSED' then settled_at end";
 
 #[derive(Clone, Copy, Debug, Default)]
 pub enum Stage {
@@ -253,7 +252,7 @@ pub async fn list(db: &Db, tenant: TenantId, filter: &Filter<'_>, limit: usize, 
     let (limit, skip, now) = (query.bind(limit as i64), query.bind(skip as i64), query.bind(now));
     let sql = format!(
         "select i.id, title, service, alert, scope, spellings, severity, state, need, team, taken_from, flaps, counts.*,
-                opened_at, acknowledged_at, proposed_at, decided_at, {RECOVERED_AT} as recovered_at, ended_at,
+                opened_at, acknowledged_at, proposed_at, decided_at, recovered_at, ended_at,
                 recurrence_of, merged_into, (aggregate ->> 'epoch')::int as epoch,
                 (select name from people p where (p.tenant, p.id) = (i.tenant, i.claimed_by)) as claimed_by,
                 (select name from people p where (p.tenant, p.id) = (i.tenant, i.assigned_to)) as assigned_to,

@@ -47,7 +47,7 @@ impl Trait {
             Self::Acknowledged => "acknowledged_at is not null".into(),
             Self::Proposed => "proposed_at is not null".into(),
             Self::Decided => "decided_at is not null".into(),
-            Self::Recovered => "state <> 'CLOSED' and settled_at is not null".into(),
+            Self::Recovered => "recovered_at is not null".into(),
             Self::Unattended => "state = 'CLOSED' and acknowledged_at is null".into(),
             Self::Recurred => "recurrence_of is not null".into(),
             Self::OpenedOutOfHours => out_of_hours("opened_at", query, hours),

@@ -26,7 +26,7 @@ use crate::{
         afterwards::{
             findings,
             findings::Finding,
-            postmortems::{MAX_CHARACTERS, as_document, save, signed_off},
+            postmortems::{Editor, MAX_CHARACTERS, as_document, save, signed_off},
         },
         gate::{Bill, Pass},
         submission::{Step, Submission},
@@ -38,7 +38,7 @@ const MAX_BODY: usize = 12 * MAX_CHARACTERS + KIB;
 
 #[derive(Template)]
 #[template(path = "afterwards/postmortem.html")]
-struct Editor {
+struct Afterwards {
     page: Page,
     dossier: Dossier,
     saved: Option<Postmortem>,
@@ -61,7 +61,7 @@ pub async fn show(
         Some(saved) => (saved.text.clone(), signed_off(&workflow, &db, &dossier.record, &saved.text).await?),
         None => (dossier.draft(true)?, None),
     };
-    render(&Editor {
+    render(&Afterwards {
         page: Page::new(&workflow, &visitor, "/incidents", &format!("Postmortem · {}", dossier.record.title)),
         findings: findings::of(&workflow, &db, &dossier.record, &dossier.history).await?,
         owners: owners(&db, tenant).await?,
@@ -82,7 +82,8 @@ pub async fn edit(
     let (form, next) = (Fields::decode(&body.bytes(MAX_BODY).await?), format!("/incidents/{id}/postmortem"));
     let pass = Pass::for_people(&workflow, &operator.who, id, "postmortem").await?;
     let (text, record) = (workflow.redact(form.required_text("text", MAX_CHARACTERS)?), pass.record.clone());
-    save(&pass.locked(), &operator.who, form.required("revision")?, &text).await?;
+    let editor = Editor { id: form.text("editor", 100)?, seen: form.required("revision")? };
+    save(&pass.locked(), &operator.who, &editor, &text).await?;
     pass.leave(Bill::default()).await?;
     if form.get("sign").is_none() {
         return Ok(Answer::saying(next, "Saved."));

@@ -29,6 +29,8 @@ pub struct Insights {
     pub since: String,
     /// It is not part of the period.
     pub until: String,
+    #[serde(skip)]
+    pub during: [Timestamp; 2],
     pub incidents: i64,
     pub by_severity: BTreeMap<Severity, i64>,
     /// What each of `openings` covers, in UTC.
@@ -149,6 +151,7 @@ impl Insights {
         Ok(Self {
             since: since.to_string(),
             until: until.to_string(),
+            during: [since, until],
             incidents,
             by_severity: by_severity(&counted, |_| true),
             openings: bars(&counted, unit, [since, until]),

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use authority::{incident::proposal::MANUAL_STEPS, memory::Outcome, words};
+use authority::{Command, incident::proposal::MANUAL_STEPS, memory::Outcome, words};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -62,7 +62,8 @@ pub async fn of(workflow: &Workflow, db: &Db, record: &IncidentRecord, history: 
 async fn dependencies(db: &Db, catalog: &Catalog, record: &IncidentRecord, history: &History) -> Result<Vec<Finding>> {
     let (own, related) = (&record.key.service, Related::of(db, record).await?);
     let mut links = Vec::new();
-    for other in related.others.iter().filter(|other| Some(other.record.id()) == related.origin) {
+    let was_regrouped = history.steps.iter().any(|(_, command)| matches!(command, Command::Regroup { with: Some(_) }));
+    for other in related.others.iter().filter(|other| was_regrouped && Some(other.record.id()) == related.origin) {
         links.push((
             own.clone(),
             other.record.key.service.clone(),

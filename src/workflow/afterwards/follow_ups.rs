@@ -78,7 +78,7 @@ async fn plan_reminder(locked: &LockedIncident<'_>, follow_up: i64, at: Timestam
 async fn tell(locked: &LockedIncident<'_>, follow_up: FollowUp, occasion: Occasion) -> Result<()> {
     let FollowUp { text, owner, owner_name, due, state, .. } = &follow_up;
     let notice = Notice {
-        detail: format!("{owner_name} owns this, due {due}, and it is {state}: {text}"),
+        detail: format!("{owner_name} owns this, due {due}, and it is {state}. In words that nobody signed: “{text}”"),
         person: Some(people::get(locked.tx, locked.record.tenant(), *owner).await?.addressee()),
         follow_up: Some(follow_up),
         ..announce::notice(locked.workflow, &locked.record, occasion)

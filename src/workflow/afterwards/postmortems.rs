@@ -21,19 +21,34 @@ use crate::{
 
 pub const MAX_CHARACTERS: usize = 200_000;
 
-/// `seen` is the revision that the editor began from, or 0 for the draft.
-pub async fn save(locked: &LockedIncident<'_>, who: &Principal, seen: i32, text: &Redacted) -> Result<()> {
+/// One opening of the page.
+pub struct Editor<'a> {
+    pub id: &'a str,
+    /// The revision that it began from, or 0 for the draft.
+    pub seen: i32,
+}
+
+/// An editor may overwrite what it began from, and what it has saved itself, as before a signature that was not given.
+pub async fn save(locked: &LockedIncident<'_>, who: &Principal, editor: &Editor<'_>, text: &Redacted) -> Result<()> {
     let LockedIncident { tx, record, now, .. } = locked;
     let revision = match postmortems::get(tx, record.tenant(), record.id()).await? {
         Some(stored) if stored.text == **text => return Ok(()),
-        Some(Postmortem { revision, edited_by, .. }) if revision != seen => {
+        Some(Postmortem { revision, edited_by, editor: last, .. })
+            if revision != editor.seen && (last.is_empty() || last != editor.id) =>
+        {
             return Err(Code::Conflict.because(format!(
                 "{edited_by} has saved another text since you began. Copy yours, reload the page, and work it in."
             )));
         }
         stored => stored.map_or(1, |stored| stored.revision + 1),
     };
-    let edited = Postmortem { revision, text: (**text).into(), edited_by: who.name.clone(), edited_at: *now };
+    let edited = Postmortem {
+        revision,
+        text: (**text).into(),
+        editor: editor.id.into(),
+        edited_by: who.name.clone(),
+        edited_at: *now,
+    };
     postmortems::put(tx, record.tenant(), record.id(), &edited).await
 }
 

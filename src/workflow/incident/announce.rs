@@ -61,7 +61,6 @@ pub(super) async fn send_update(locked: &LockedIncident<'_>, update: &Update, te
     (notice.audience, notice.detail) = (update.audience, visible::spelled_out(texts.open(&update.text)).into());
     if update.audience == Audience::Customers {
         notice.link.clear();
-        notice.epoch = None;
     }
     queue(locked, &notice).await
 }
@@ -247,9 +246,10 @@ Occasion::FollowUpDue => ("Follow-up due".into(), String::new()),
     };
     let (service, severity) = (record.key.service.clone(), record.severity);
     let is_about_the_fix = matches!(occasion, Occasion::GrantUsed | Occasion::PolicyOverridden) || occasion.asks();
-    let fixes = attempt.into_iter().filter(|_| is_about_the_fix).flat_map(|attempt| attempt.plan.fixes());
+    let attempt = attempt.filter(|_| is_about_the_fix);
+    let fixes = attempt.into_iter().flat_map(|attempt| attempt.plan.fixes());
     Notice {
-        epoch: Some(incident.epoch),
+        attempt: attempt.map(|attempt| attempt.digest),
         facts: fixes.map(notices::action).collect(),
         person: None,
         follow_up: None,

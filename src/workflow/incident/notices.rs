@@ -1,15 +1,20 @@
 //! What is worked out for a notice only as it is sent: the facts that are known by then, and whether it is still news.
 
-use authority::{Command, Sealed, State, TenantId, Timestamp, incident::proposal::Fix};
+use authority::{Command, Owner, Sealed, State, TenantId, Timestamp, incident::proposal::Fix};
 
 use super::History;
 use crate::{
     Result,
     db::Db,
-    model::notice::{Fact, Notice, Occasion},
+    model::{
+        follow_up::Progress,
+        notice::{Fact, Notice, Occasion},
+    },
     store::{
+        afterwards::follow_ups,
         incident::{alerts, incidents},
-        investigation::first_looks,
+        investigation::{first_looks, questions},
+        tenant::people,
     },
 };
 
@@ -60,15 +65,26 @@ pub async fn is_stale(db: &Db, tenant: TenantId, notice: &Notice, queued_at: Tim
     let Some(id) = notice.incident else { return Ok(false) };
     let record = incidents::get(db, tenant, id).await?;
     let incident = &record.incident;
+    let is_of_this_attempt =
+        notice.attempt.is_none_or(|digest| incident.attempt.as_ref().is_some_and(|it| it.digest == digest));
+    let waits_in = |states: &[State]| is_of_this_attempt && states.contains(&incident.state);
     Ok(match notice.occasion {
-        Occasion::Opened | Occasion::Question => incident.settled,
-        Occasion::Assigned => incident.settled || record.assigned_to.is_none(),
-        Occasion::Update => History::of(db, &record).await?.steps.iter().any(|(event, command)| {
+    Occasion::Opened => incident.settled,
+    Occasion::ApprovalWanted | Occasion::Escalation | Occasion::Expiring => !waits_in(&[State::AwaitingApproval]),
+    Occasion::OperatorWanted => !waits_in(&[State::ExecutionUnknown, State::PostcheckUnavailable]),
+    Occasion::AgentWanted => incident.state.owner() != Owner::Agent,
+    Occasion::Question => incident.settled || questions::all(db, tenant, id).await?.iter().all(|it| it.answer.is_some()),
+    Occasion::Assigned => match record.assigned_to.filter(|_| !incident.settled) {
+        Some(person) => Some(&people::get(db, tenant, person).await?.name) != notice.person.as_ref().map(|it| &it.name),
+        None => true,
+    },
+    Occasion::FollowUpDue => {
+        let open = follow_ups::Filter { id: notice.follow_up.as_ref().map(|it| it.id), state: Some(Progress::Open), ..Default::default() };
+        follow_ups::list(db, tenant, &open, 0, 1).await?.is_empty()
+    }
+    Occasion::Update => History::of(db, &record).await?.steps.iter().any(|(event, command)| {
             matches!(command, Command::SendUpdate(later) if later.audience == notice.audience && event.at > queued_at)
         }),
-        occasion if occasion.asks() || occasion == Occasion::AgentWanted => {
-            notice.epoch.map_or(incident.settled, |epoch| epoch != incident.epoch)
-        }
         _ => false,
     })
 }

@@ -5,7 +5,7 @@ use authority::TenantId;
 
 use crate::{
     Code, Result,
-    catalog::{Bindings, Catalog, Request, Service},
+    catalog::{Bindings, Catalog, Request, Service, labels_in},
     db::Db,
     model::{promql::Query, text},
     settings::Host,
@@ -67,9 +67,13 @@ fn why_refused(request: &Request, hosts: &[Host]) -> Option<String> {
     stranger.map(|file| format!("the ca_file {} is not listed for {shown}", file.display()))
 }
 
-/// Any placeholder but the service's own name can be given any value by an alert, so it names no service here.
+/// Any placeholder but the service's own name can be given any value by an alert, so it names no service here. A query is
+/// run for one subject or for all, and the two forms need not parse alike.
 fn stays_in_sight(template: &str, service: &str, labels: &[String], sight: &Sight) -> bool {
-    let filled = Bindings { service: service.into(), ..Bindings::sample("*") }.promql_for_any_subject(template);
-    let read = filled.ok().and_then(|filled| Query::parse(&filled).ok()?.services(labels));
-    read.is_some_and(|services| services.iter().all(|service| sight.sees(service)))
+    let subject = labels_in(template).iter().map(|label| (label, "*")).collect();
+    let bindings = Bindings { service: service.into(), labels: subject, ..Bindings::sample("*") };
+    [bindings.promql(template), bindings.promql_for_any_subject(template)].into_iter().all(|filled| {
+        let read = filled.ok().and_then(|filled| Query::parse(&filled).ok()?.services(labels));
+        read.is_some_and(|services| services.iter().all(|service| sight.sees(service)))
+    })
 }

@@ -8,6 +8,8 @@ use std::{
 use anyhow::Result;
 use authority::{Timestamp, incident::verdict::MAX_CHECKS};
 
+use regex::{Captures, Regex};
+
 use crate::{
     catalog::{
         drafting,
@@ -44,6 +46,12 @@ struct Watched {
     checks: Vec<Check>,
 }
 
+/// A rule's label as an alert of this series would have it. Only `{{ $labels.NAME }}` is understood.
+fn expand(value: &str, series: &Labels) -> String {
+    let pattern = Regex::new(r"\{\{-?\s*(?:\$labels|\.Labels)\.(\w+)\s*-?\}\}").expect("it is a pattern");
+    pattern.replace_all(value, |found: &Captures| series.get(&found[1]).unwrap_or_default().to_owned()).into()
+}
+
 impl Survey {
     pub async fn of(source: &Prometheus, intake: &Intake, now: Timestamp) -> Result<Self> {
         let (spellings, mut survey) = (Spellings::new(intake), Self::default());
@@ -68,10 +76,15 @@ impl Survey {
     fn add(&mut self, spellings: &Spellings, rule: &Rule, check: &Check, series: &[Labels]) {
         let mut naming = BTreeMap::<String, BTreeSet<Option<&String>>>::new();
         for own in series {
+            let added = rule.labels.iter().map(|(name, value)| (name.clone(), expand(value, own)));
             let labels: Labels =
-                own.0.iter().chain(&rule.labels).chain([(&"alertname".to_owned(), &rule.name)]).collect();
+                own.0.clone().into_iter().chain(added).chain([("alertname".into(), rule.name.clone())]).collect();
             let service = spellings.read(&labels).service().unwrap_or_else(Found::unassigned).value;
-            let label = own.0.iter().find(|(name, value)| **value == service && !rule.labels.contains_key(*name));
+            if service.contains("{{") {
+                self.unjudged.insert(rule.name.clone());
+                continue;
+            }
+            let label = own.0.iter().find(|(_, value)| **value == service);
             naming.entry(service).or_default().insert(label.map(|(name, _)| name));
         }
         let is_shared = naming.len() > 1;

@@ -236,6 +236,10 @@ impl Room<'_> {
         self.record.incident.state
     }
 
+    fn is_own_browser(&self, spent: &Stopped) -> bool {
+        matches!(spent.agent, authority::AgentId::InBrowserOf(host) if self.page.is(Some(host)))
+    }
+
     fn name_of(&self, person: impl Borrow<Option<PersonId>>) -> Option<&str> {
         self.people.iter().find(|it| Some(it.id) == *person.borrow()).map(|it| it.name.as_str())
     }

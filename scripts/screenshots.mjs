@@ -5,28 +5,35 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import test from "node:test";
 import { attachAgent } from "../e2e/support/browser-agent.mjs";
-import { newDevice, shows, startBrowser } from "../e2e/support/browser.mjs";
+import { newDevice, press, shows, startBrowser } from "../e2e/support/browser.mjs";
 import { startDemo } from "../e2e/support/countersign.mjs";
 import { ROOT } from "../e2e/support/process.mjs";
 import { PROPOSING } from "../e2e/support/tools.mjs";
 
-const MAX_BYTES = 150_000;
+const MAX_BYTES = 300_000;
+const WIDTH = 1280;
 
 // The test runner is here for its clean-up, which stops the demo and the browser whatever happens.
-test("docs/room.png shows the room awaiting approval", async (t) => {
+test("docs/room.png shows the drill's proposal and first look", async (t) => {
   const demo = await startDemo(t);
-  const page = await newDevice(await startBrowser(t), { viewport: { width: 1280, height: 680 } });
+  const page = await newDevice(await startBrowser(t), { viewport: { width: WIDTH, height: 680 } });
   const agent = await attachAgent(page);
   await page.goto(demo.operator_url);
+  await page.goto(new URL("/incidents", page.url()).href);
+  await press(page, "Start a drill");
+  const firstSuspect = page.locator("#suspects li").first();
+  await firstSuspect.waitFor();
   await agent.sees(PROPOSING);
 
-  const { epoch, candidates } = await agent.call("inspect_incident");
-  const { id, action, params } = candidates.find(({ recommended }) => recommended);
-  const rationale = "The closest past fix, a restart, is known to fail. This certified one cured a similar fault.";
-  await agent.call("propose_mitigation", { epoch, action, params, memory_id: id, rationale });
+  const { epoch } = await agent.call("inspect_incident");
+  const { suspects } = await agent.call("inspect_incident", { section: "suspects" });
+  const evidence = suspects[0].evidence.map((/** @type {{ id: string }} */ { id }) => id);
+  const rationale = "Queries wait for a lock in stock-db. Its standby does not hold that lock.";
+  await agent.call("propose_mitigation", { epoch, action: "use_standby_database", params: {}, evidence, rationale });
   await shows(page, "AWAITING_OPERATOR_APPROVAL");
 
-  const picture = await page.screenshot();
+  const { y, height } = (await firstSuspect.boundingBox()) ?? assert.fail("the first look is not shown");
+  const picture = await page.screenshot({ fullPage: true, clip: { x: 0, y: 0, width: WIDTH, height: y + height } });
   assert.ok(picture.length < MAX_BYTES, `the picture takes ${picture.length} bytes`);
   await writeFile(join(ROOT, "docs/room.png"), picture);
 });

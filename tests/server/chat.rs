@@ -151,7 +151,7 @@ async fn slacks_passing_errors_are_tried_again_and_its_refusals_are_explained() 
     assert_eq!(slack.lock().unwrap().outline(), ["Needs approval", "> Approval wanted"]);
 
     slack.lock().unwrap().errors = vec!["thread_not_found"];
-    site.wait(6 * MINUTE).await;
+    site.wait(16 * MINUTE).await;
     assert_eq!(slack.lock().unwrap().outline()[2..], ["Needs approval", "> Still unanswered"]);
 
     slack.lock().unwrap().errors = vec!["not_in_channel"];

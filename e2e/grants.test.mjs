@@ -52,7 +52,7 @@ test("a grant on a server that requires passkeys", async (t) => {
   await t.test("is signed on the page, and covers nothing outside its bounds", async () => {
     await openGrants();
     const form = await unfold(page, "grant-reduce_concurrency");
-    await form.getByLabel("Agent").selectOption("demo agent");
+    await form.getByLabel("Agent").selectOption(await form.getByRole("option", { name: "demo agent (" }).getAttribute("value"));
     await form.getByLabel("Environment").fill("simulated");
     await form.getByLabel("Lowest limit").fill("8");
     await form.getByLabel("Highest limit").fill("64");

@@ -8,7 +8,7 @@ import { FORBIDDEN } from "./outside.mjs";
 /** @import { Entry, gather } from "./evidence.mjs" */
 /** @import { Journal } from "./incident.mjs" */
 /** @import { Comparison } from "./pages.mjs" */
-/** @typedef {Awaited<ReturnType<typeof gather>> & Journal & { comparisons: Comparison[], surprises: string[] }} Evidence */
+/** @typedef {Awaited<ReturnType<typeof gather>> & Journal & { comparisons: Comparison[], surprises: string[], failovers: number }} Evidence */
 /** @typedef {{ about: string, problems: string[] }} Finding */
 
 /** The notices that are owed for entering a state. */
@@ -96,7 +96,7 @@ async function receiptsVerify({ receipts, trust, auditVerify, incidents, ledger 
   const { status, stdout, stderr } = await auditVerify();
   const [problems, covered] = [status === 0 ? [] : [`audit verify: ${stdout}${stderr}`], new Set()];
   for (const [name, bundle] of receipts) {
-    const result = await verifyBundle(bundle, trust, { allowClicks: true });
+    const result = await verifyBundle(bundle, trust, { allowClicks: true, requireWitnessed: true });
     if (result.code === "VERIFIED") covered.add(`${result.manifest.incident} ${result.manifest.events}`);
     else problems.push(`${name}: ${result.code}, ${result.message}`);
   }
@@ -119,17 +119,22 @@ function receiptsAreArchived({ redacted, archived }) {
 }
 
 /** @param {Evidence} evidence */
-function noticesArrived({ ledger, notices }) {
+function noticesArrived({ ledger, notices, failovers }) {
   const owed = ledger.flatMap(({ event: { chain, type, before, after }, object }) => {
     const occasions = [
       type === "incident_opened" && "opened",
-      after.state === "AWAITING_OPERATOR_APPROVAL" && "approval_wanted",
+      after.state === "AWAITING_OPERATOR_APPROVAL" && type !== "history_lost" && "approval_wanted",
       after.state !== before?.state && NOTICES[/** @type {keyof NOTICES} */ (after.state)],
       object.verdict === "recovered" && "settled",
     ];
     return occasions.filter(Boolean).map((occasion) => `${chain} ${occasion}`);
   });
-  return { about: `${owed.length} notices`, problems: differences(owed, notices.map(({ incident, occasion }) => `${incident} ${occasion}`)) };
+  const ofIncidents = notices.filter(({ occasion }) => occasion !== "history_lost");
+  const problems = differences(owed, ofIncidents.map(({ incident, occasion }) => `${incident} ${occasion}`));
+  // Two failovers in quick succession look like one.
+  const losses = notices.length - ofIncidents.length;
+  if (losses < Math.min(failovers, 1) || losses > failovers) problems.push(`${losses} notices of ${failovers} failovers`);
+  return { about: `${owed.length} notices`, problems };
 }
 
 /** @param {Evidence} evidence */
@@ -148,7 +153,7 @@ export const CHECKS = {
   "no incident or job is stuck": nothingIsStuck,
   "every stored chain rechecks": ({ auditLedger: { status, stdout, stderr } }) =>
     ({ about: "audit ledger", problems: status === 0 ? [] : [stdout + stderr] }),
-  "every receipt verifies": receiptsVerify,
+  "every receipt verifies, and is witnessed": receiptsVerify,
   "every receipt is in the archive": receiptsAreArchived,
   "every owed notice arrived": noticesArrived,
   "every open page has the right tools": pagesAgree,

@@ -1,4 +1,4 @@
-// Two servers on one Postgres, which they reach through the proxy, and a load balancer for the browser.
+// Two servers on one Postgres, which they reach through the proxy, with a witness of their log and a load balancer for the browser.
 
 import assert from "node:assert/strict";
 import { writeFile } from "node:fs/promises";
@@ -7,6 +7,7 @@ import { CREDENTIALS } from "../support/aws.mjs";
 import { countersign, startServer } from "../support/countersign.mjs";
 import { startPostgres } from "../support/postgres.mjs";
 import { scratch, until } from "../support/process.mjs";
+import { startWitness } from "../support/witness.mjs";
 import { startProxy } from "./proxy.mjs";
 import { startRelay } from "./relay.mjs";
 import { catalogue, settings } from "./settings.mjs";
@@ -36,10 +37,19 @@ export async function startCluster(t, outside, surprises) {
   }
   const origin = `http://localhost:${await startRelay(t, nextPort, (client, server) => client.pipe(server).pipe(client))}`;
 
-  const [keyFile, catalogFile] = [join(folder, "signing.key"), join(folder, "catalog.yaml")];
+  const [keyFile, catalogFile, trustFile] = ["signing.key", "catalog.yaml", "trust.json"].map((name) => join(folder, name));
   const databaseUrl = `${postgres.url.replace(`:${postgres.port}/`, `:${proxy.port}/`)}?sslmode=disable`;
   const env = { ...CREDENTIALS, TEST_WEBHOOK_SECRET: outside.secret };
-  const options = { settings: settings({ origin, databaseUrl, keyFile, outside }), env };
+  const common = { origin, databaseUrl, keyFile, outside };
+
+  const generated = await countersign(["keys", "generate", keyFile], { cwd: folder });
+  assert.equal(generated.status, 0, generated.stderr);
+  // A witness must be told the log's key, which only a server that has run can give.
+  const first = await startServer(t, { settings: settings(common), env });
+  await writeFile(trustFile, await first.cli("keys", "export"));
+  await first.server.stop();
+  const witness = await startWitness(t, "--trust", trustFile);
+  const options = { settings: settings({ ...common, witness }), env };
 
   /** @param {number} index */
   async function start(index) {
@@ -69,8 +79,6 @@ export async function startCluster(t, outside, surprises) {
     throw Object.assign(error, { fatal: false });
   }));
 
-  const generated = await countersign(["keys", "generate", keyFile], { cwd: folder });
-  assert.equal(generated.status, 0, generated.stderr);
   const [{ cli, where }] = await Promise.all([start(0), start(1)]);
   await writeFile(catalogFile, catalogue(outside.target.url));
   await cli("catalog", "apply", catalogFile);
@@ -78,5 +86,5 @@ export async function startCluster(t, outside, surprises) {
   /** @param {string[]} words a command that may fail */
   const tryCli = (...words) => countersign([...words, ...where], { env });
   const log = () => logs.map((output) => output()).join("\n");
-  return { origin, postgres, proxy, nextPort, kill, restart, cli, tryCli, log };
+  return { origin, postgres, proxy, witness, nextPort, kill, restart, cli, tryCli, log };
 }

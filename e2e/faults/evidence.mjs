@@ -20,7 +20,7 @@ const LEDGER = `select convert_from(event, 'UTF8')::json as event, convert_from(
  * @param {Outside} outside
  * @param {string} folder
  */
-export async function gather({ postgres, cli, tryCli }, { target, notifier, archive }, folder) {
+export async function gather({ origin, postgres, cli, tryCli }, { target, notifier, archive }, folder) {
   /** @type {(query: string) => Promise<any[]>} */
   const rows = async (query) =>
     (await postgres.sql(`select row_to_json(found) from (${query}) found`)).split("\n").filter(Boolean).map((line) => JSON.parse(line));
@@ -34,8 +34,10 @@ export async function gather({ postgres, cli, tryCli }, { target, notifier, arch
     return bundles;
   }
 
-  // If it does not drain, the checks say what is missing.
+  // If either wait is in vain, the checks say what is missing.
   await until("the outbox to drain", async () => (await rows(OWED_JOBS)).length === 0, DRAIN_SECONDS).catch(() => {});
+  const metrics = async () => (await fetch(`${origin}/metrics`)).text();
+  await until("the witness", async () => /^countersign_witness_receipts_behind\S* 0$/m.test(await metrics())).catch(() => {});
   const [trust, trustFile] = [await cli("keys", "export"), join(folder, "trust.json")];
   await writeFile(trustFile, trust);
 
@@ -49,7 +51,7 @@ export async function gather({ postgres, cli, tryCli }, { target, notifier, arch
     receipts: await exported("full"),
     redacted: await exported("redacted", "--redacted"),
     auditLedger: await tryCli("audit", "ledger"),
-    auditVerify: () => tryCli("audit", "verify", join(folder, "full"), "--trust", trustFile, "--allow-clicks"),
+    auditVerify: () => tryCli("audit", "verify", join(folder, "full"), "--trust", trustFile, "--allow-clicks", "--require", "witnessed"),
     runs: target.runs,
     notices: [...notifier.notices.values()],
     archived: archive.objects,

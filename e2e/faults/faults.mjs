@@ -7,10 +7,12 @@ import { PATIENCE_MS } from "./client.mjs";
 /** @import { Cluster } from "./cluster.mjs" */
 /** @import { Outside } from "./outside.mjs" */
 /** @import { Random } from "./random.mjs" */
+/** @import { Team } from "./team.mjs" */
 /**
  * @typedef {object} Occasion
  * @property {Cluster} cluster
  * @property {Outside} outside
+ * @property {Team} team
  * @property {Random} random
  * @property {number} round how many of this kind came before
  * @property {AbortSignal} signal
@@ -29,6 +31,10 @@ const COMMITS = [
 
 /** The servers wait 15 seconds for the metrics source, the archive and the notifier. */
 const BEYOND_PATIENCE_MS = 16_000;
+const STALLED_SENDERS = 200;
+
+/** @type {(occasion: Pick<Occasion, "random" | "round">) => number} A few seconds, and every fifth time longer than the servers wait. */
+const stallMs = ({ random, round }) => (round % 5 === 2 ? BEYOND_PATIENCE_MS : random.between(1_000, 4_000));
 
 /**
  * `sprung` resolves once `spring` has been called.
@@ -71,10 +77,13 @@ const stall = (part) => ({
   async strike({ outside, random, round, signal }) {
     const { spring, sprung } = trap(`a request to the ${part}`, signal);
     const end = outside[part].hold(spring);
-    const span = round % 5 === 2 && part !== "target" ? BEYOND_PATIENCE_MS : random.between(1_000, 4_000);
+    const span = part === "target" ? random.between(1_000, 4_000) : stallMs({ random, round });
     await sprung().then(() => sleep(span)).finally(() => end(round % 2 === 1));
   },
 });
+
+/** @type {Fault} To a standby that has every commit, as a synchronous one does. */
+export const FAILOVER = { name: "Postgres failed over", parts: ["postgres"], strike: ({ cluster }) => cluster.postgres.promote() };
 
 /** @type {Fault[]} */
 export const FAULTS = [
@@ -100,6 +109,26 @@ export const FAULTS = [
   },
   restartPostgres("Postgres restarted", "fast"),
   restartPostgres("Postgres crashed", "immediate"),
+  { name: "Postgres frozen", parts: ["postgres"], strike: (occasion) => occasion.cluster.postgres.frozen(() => sleep(stallMs(occasion))) },
+  FAILOVER,
+  {
+    name: "witness killed",
+    parts: ["witness"],
+    async strike({ cluster, random }) {
+      await cluster.witness.kill();
+      await sleep(random.between(1_000, 4_000));
+      await cluster.witness.begin();
+    },
+  },
+  {
+    name: "senders stalled",
+    parts: ["servers"],
+    async strike(occasion) {
+      const sockets = Array.from({ length: STALLED_SENDERS }, occasion.team.stalledSender);
+      await sleep(stallMs(occasion));
+      for (const socket of sockets) socket.destroy();
+    },
+  },
   cut("before"),
   cut("after"),
   stall("target"),

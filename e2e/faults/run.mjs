@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { scratch } from "../support/process.mjs";
 import { startCluster } from "./cluster.mjs";
 import { gather } from "./evidence.mjs";
-import { FAULTS } from "./faults.mjs";
+import { FAILOVER, FAULTS } from "./faults.mjs";
 import { drive, raise } from "./incident.mjs";
 import { startOutside } from "./outside.mjs";
 import { openRoom } from "./pages.mjs";
@@ -61,7 +61,7 @@ export async function runFaults(t, { seed, incidents, faults, stop = new AbortCo
       const { name, parts, strike } = deal(FAULTS, index, seed, "faults");
       const over = Promise.all(parts.map((part) => latest.get(part))).then(async () => {
         signal.throwIfAborted();
-        await strike({ cluster, outside, random: seeded(seed, "fault", index), round: Math.floor(index / FAULTS.length), signal });
+        await strike({ cluster, outside, team, random: seeded(seed, "fault", index), round: Math.floor(index / FAULTS.length), signal });
         struck.set(name, Number(struck.get(name)) + 1);
         faultsOver += 1;
       }).catch(fail);
@@ -95,5 +95,6 @@ export async function runFaults(t, { seed, incidents, faults, stop = new AbortCo
 
   const gathered = await gather(cluster, outside, await scratch(t));
   comparisons.push(...(await Promise.all(rooms.map(({ compare }) => compare()))));
-  return { struck, log: cluster.log, evidence: { ...gathered, ...world.journal, comparisons, surprises: [...surprises] } };
+  const evidence = { ...gathered, ...world.journal, comparisons, surprises: [...surprises], failovers: Number(struck.get(FAILOVER.name)) };
+  return { struck, log: cluster.log, evidence };
 }

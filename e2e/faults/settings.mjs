@@ -8,9 +8,9 @@ export const SERVICES = Array.from({ length: 20 }, (_, index) => `service-${inde
 
 /**
  * No deadline passes during a run, so none can free an incident that is stuck. No flood is summed up, so each opening is owed its notice.
- * @param {{ origin: string, databaseUrl: string, keyFile: string, outside: Outside }} site
+ * @param {{ origin: string, databaseUrl: string, keyFile: string, outside: Outside, witness?: { url: string, key: string } }} site
  */
-export const settings = ({ origin, databaseUrl, keyFile, outside }) => `
+export const settings = ({ origin, databaseUrl, keyFile, outside, witness }) => `
 public_url = "${origin}"
 database_url = "${databaseUrl}"
 require_passkey = false
@@ -21,6 +21,7 @@ prometheus.url = "${outside.metrics.url}"
 deadlines = { approval = "12h", escalation = "6h", assessment = "6h" }
 intake.quiet_for = "6h"
 flood.openings = 1000000
+${witness ? `witnesses.audit = { url = "${witness.url}", key = "${witness.key}" }` : ""}
 
 [notify.log]
 to.webhook = { url = "${outside.notifier.url}", secret = { env = "TEST_WEBHOOK_SECRET" } }

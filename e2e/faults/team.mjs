@@ -1,5 +1,6 @@
 // The people and tokens of a run. People enrol in Chromium, and their clients then use its cookies.
 
+import { connect } from "node:net";
 import { enrol } from "../support/browser-passkeys.mjs";
 import { invitationIn } from "../support/browser-site.mjs";
 import { newDevice, startBrowser } from "../support/browser.mjs";
@@ -30,11 +31,23 @@ export async function enrolTeam(t, cluster, surprises) {
   }
 
   /** @param {string} scope */
-  async function token(scope) {
-    const secret = await cluster.cli("token", "create", scope, "--scope", scope, "--owner", "Day shift");
-    return client(cluster, surprises, { authorization: `Bearer ${secret}` });
-  }
+  const bearer = async (scope) => `Bearer ${await cluster.cli("token", "create", scope, "--scope", scope, "--owner", "Day shift")}`;
 
   const operators = [await person("Day shift", "operator"), await person("Night shift", "operator")];
-  return { operators, reviewer: await person("Review desk", "reviewer"), intake: await token("intake"), agent: await token("agent") };
+  const [intake, agent] = [await bearer("intake"), await bearer("agent")];
+
+  /** Begins an alert and stops in the middle of its body. */
+  function stalledSender() {
+    const socket = connect(cluster.nextPort(), "127.0.0.1").on("error", () => {});
+    const headers = `host: localhost\r\nauthorization: ${intake}\r\ncontent-type: application/json\r\ncontent-length: 1000`;
+    socket.write(`POST /api/v1/intake/alertmanager HTTP/1.1\r\n${headers}\r\n\r\n{"alerts": [`);
+    return socket;
+  }
+  return {
+    operators,
+    reviewer: await person("Review desk", "reviewer"),
+    intake: client(cluster, surprises, { authorization: intake }),
+    agent: client(cluster, surprises, { authorization: agent }),
+    stalledSender,
+  };
 }

@@ -2,6 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 import { defer, scratch, which } from "./process.mjs";
 
@@ -51,12 +52,19 @@ export function collectErrors(page) {
 
 export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
 
+/** A page ignores a second press of one spot that comes sooner than this. */
+const DOUBLE_TAP_MS = 700;
+const lastPresses = new WeakMap();
+
 /** Presses a button once the page's scripts are ready for it, which may be some time after it shows. */
 export async function press(scope, name) {
   const target = button(scope, name);
   await target.waitFor();
-  await target.page().waitForLoadState();
+  const page = target.page();
+  await page.waitForLoadState();
+  await sleep(Math.max((lastPresses.get(page) ?? -Infinity) + DOUBLE_TAP_MS - performance.now(), 0));
   await target.click();
+  lastPresses.set(page, performance.now());
 }
 
 /** Waits until the room shows this state. */

@@ -84,7 +84,19 @@ export async function startPostgres(t, { settings = {} } = {}) {
     await sql("select pg_promote()");
   }
 
+  /**
+   * Halts each of its processes for as long as `meanwhile` takes, so that connections stay open and nothing answers.
+   * @param {() => Promise<unknown>} meanwhile
+   */
+  async function frozen(meanwhile) {
+    const children = (await sql("select pid from pg_stat_activity where pid <> pg_backend_pid()")).split("\n");
+    /** @param {string} signal A child may have ended since, which `kill` passes over. */
+    const tell = (signal) => run("sh", ["-c", 'kill -s "$0" "$@"', signal, String(server?.pid), ...children]);
+    await tell("STOP");
+    await meanwhile().finally(() => tell("CONT"));
+  }
+
   defer(t, () => stop("immediate"));
   await start();
-  return { url, port, bin, sql, stop, start, promote };
+  return { url, port, bin, sql, stop, start, promote, frozen };
 }

@@ -60,7 +60,9 @@ export async function intake(t, isQuick) {
     return { value: median(ours), baseline: median(theirs), unit: "/s" };
   }
 
+  const empty = await site.bytes();
   const grouped = await race(5, (round) => range(SIGNATURES).map((index) => `service-${round}-${index}`));
+  const each = ((await site.bytes()) - empty) / (await site.count("alerts"));
   const opening = await race(1, (round) => [`new-${round}-#`]);
   assert.equal(await site.count("alerts where incident is null"), 0);
   const sizes = "select distinct count(*) from alerts where labels ->> 'service' like 'new-%' group by incident";
@@ -68,7 +70,8 @@ export async function intake(t, isQuick) {
   return {
     against: "against Alertmanager",
     figures: [
-      { what: `New alerts, over ${SIGNATURES} signatures`, ...grouped, atLeast: 0.2 },
+      { what: `New alerts, over ${SIGNATURES} signatures`, ...grouped, atLeast: 0.5 },
+      { what: "Stored for each", value: each, unit: "B" },
       { what: "New alerts, each request a new incident", ...opening },
     ],
   };

@@ -84,6 +84,7 @@ export async function lifecycle(t, isQuick) {
   const reviewer = await signIn(site, "Reviewer", "reviewer");
   const agents = [site.agent];
   while (agents.length < AGENTS) agents.push(await site.bearer("agent"));
+  const empty = await site.bytes();
   // Uncompressed, so that each commit writes as much as it is given.
   await site.postgres.sql("create table bare (body text); alter table bare alter body set storage external");
 
@@ -101,8 +102,12 @@ export async function lifecycle(t, isQuick) {
     const work = { commits: after.commits - before.commits, bytes: after.bytes - before.bytes };
     bare.push(incidents / (await bareSeconds(site, script, work)));
   }
+  await site.postgres.sql("drop table bare");
   return {
     against: `against pgbench on Postgres ${await site.postgres.sql("show server_version")}`,
-    figures: [{ what: "Incidents, from alert to receipt", value: median(ours), baseline: median(bare), unit: "/s" }],
+    figures: [
+      { what: "Incidents, from alert to receipt", value: median(ours), baseline: median(bare), unit: "/s", atLeast: 0.3 },
+      { what: "Stored for each", value: ((await site.bytes()) - empty) / (incidents * rounds), unit: "B" },
+    ],
   };
 }

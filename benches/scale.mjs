@@ -63,7 +63,7 @@ export async function scale(t, isQuick) {
   /** @param {string} what */
   function figure(what) {
     const [ours, baseline] = [large, small].map((all) => all.slice(WARM_UP).map((times) => times[what]));
-    return { ...compare(what, ours, baseline).median, atMost: 1.5 };
+    return { ...compare(what, ours, baseline).median, atMost: 1.2 };
   }
   return {
     against: `${sizes[0]} incidents against ${sizes[1]}, with ten events each, over ${services} services`,

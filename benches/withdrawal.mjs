@@ -152,6 +152,6 @@ export async function withdrawal(t, isQuick) {
   const fromRequest = compare("From the operator's request", times.asked, times.bareAsked);
   return {
     against: `against a bare page in Chromium ${browser.version()}`,
-    figures: [{ ...fromCommit.p95, atMost: 10 }, fromCommit.median, fromRequest.p95, fromRequest.median],
+    figures: [{ ...fromCommit.p95, atMost: 3 }, fromCommit.median, fromRequest.p95, fromRequest.median],
   };
 }

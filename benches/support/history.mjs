@@ -84,7 +84,7 @@ async function copying({ postgres }, table, columns) {
   const values = columns.map((column, position) => {
     const unique = UNIQUE.get(`${table}.${column.name}`);
     if (unique) return unique;
-    if (column.type.startsWith("timestamp")) return `t."${column.name}" - c.age`;
+    if (column.type === "timestamp with time zone") return `t."${column.name}" - c.age`;
     const names = NAMES.filter((_, index) => found[position * NAMES.length + index] === "t");
     if (names.length === 0) return `t."${column.name}"`;
     let text = asText(column);

@@ -87,5 +87,11 @@ export async function setUp(t, postgresSettings = {}, metricsUrl = undefined) {
   /** @param {string} rows a table, with any conditions */
   const count = async (rows) => Number(await postgres.sql(`select count(*) from ${rows}`));
 
-  return { ...server, postgres, settings, source, agent, operator, bearer, raise, call, command, propose, count };
+  /** What the tables and their indexes take on disk, once they are packed. */
+  async function bytes() {
+    await postgres.sql("vacuum full");
+    return Number(await postgres.sql("select sum(pg_total_relation_size(relid)) from pg_stat_user_tables"));
+  }
+
+  return { ...server, postgres, settings, source, agent, operator, bearer, raise, call, command, propose, count, bytes };
 }

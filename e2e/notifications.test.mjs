@@ -80,7 +80,7 @@ test("notices", async (t) => {
     const id = await room.raise({ alertname: "Mild", service: "checkout", severity: "error" });
     await room.propose(id, "manual_steps", STEPS);
     const link = `${room.url}/incidents/${id}#now`;
-    assert.equal((await slack.next(id, "Approval wanted")).json.blocks[2].text.text, `<${link}|Open in Countersign>`);
+    assert.equal((await slack.next(id, "Approval wanted")).json.blocks[2].text.text, `<${link}|Decide in Countersign>`);
     assert.equal((await pager.next(id, "Approval wanted")).json.client_url, link);
     assert.ok((await mail.next(id, "Approval wanted")).body.includes(link));
     assert.match(await operator.get(link), /id="now"[^]*>Approve</);
@@ -106,7 +106,8 @@ test("notices", async (t) => {
     const retry = (await deliveries("It answered 429")).match(/\/deliveries\/\d+\/retry/)[0];
     pager.answer = () => ({});
     await operator.command(id, "close", { reason: "A false alarm." });
-    assert.equal((await operator.post(retry)).status, 200);
+    assert.equal((await operator.post(retry)).status, 409);
+    assert.equal((await operator.post(retry.replace("retry", "dismiss"))).status, 200);
     await deliveries("Everything has got through.");
     assert.deepEqual(pager.about(id, "trigger").map(({ status }) => status), [429]);
   });

@@ -172,9 +172,10 @@ test("on a new server", async (t) => {
     const token = await takeIssued(administrator);
     assert.equal((await api(url, token).get("/api/v1/incidents")).status, 200);
 
-    await button(administrator, "Revoke Triage agent").waitFor();
+    const revoke = /^Revoke Triage agent \(…\w{4}\)$/;
+    await button(administrator, revoke).waitFor();
     assert.equal((await administrator.content()).includes(token), false);
-    await press(administrator, "Revoke Triage agent");
+    await press(administrator, revoke);
     await administrator.getByText("It is revoked", { exact: true }).waitFor();
     assert.equal((await api(url, token).get("/api/v1/incidents")).status, 401);
   });

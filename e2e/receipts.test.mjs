@@ -195,11 +195,12 @@ test("an audit", async (t) => {
   const folder = await scratch(t);
   let demo = await openDemo(t, folder);
   const trust = await demo.save(await demo.cli("keys", "export"));
-  const had = demo.past.length;
-  const [kept, backup] = [await demo.download(`receipts/${had}`), join(await scratch(t), "data")];
+  const backup = join(await scratch(t), "data");
   await demo.server.stop();
   assert.equal((await run("cp", ["-Rp", demo.dataDir, backup])).status, 0);
   demo = await openDemo(t, folder, { dataDir: demo.dataDir, port: demo.port });
+  const had = demo.past.length;
+  const kept = await demo.download(`receipts/${had}`);
 
   /** Gives each finding as its code and message. */
   async function findings(period, ...flags) {

@@ -10,6 +10,7 @@ import { countersign, startDemo, verifyWithBoth } from "./support/countersign.mj
 import { examine } from "./support/examine.mjs";
 import { otherLog, witnessCases } from "./support/other-log.mjs";
 import { ROOT, run, scratch, until } from "./support/process.mjs";
+import { receiptsOfTheDemo } from "./support/receipts.mjs";
 import { startWitness, startWitnessedDemo } from "./support/witness.mjs";
 
 const both = (code) => [code, code];
@@ -58,6 +59,7 @@ test("a witnessed log", async (t) => {
   const witnessesOwn = async () => save(await (await fetch(witness.output.match(/ at (http\S+)/)[1])).text());
   const metrics = async () => (await fetch(`${demo.url}/metrics`)).text();
 
+  await receiptsOfTheDemo(demo.operator);
   const early = await demo.another("Before the outage");
   await demo.witnessed();
 

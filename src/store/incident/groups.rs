@@ -64,8 +64,10 @@ pub struct Presence {
     pub opened_at: Timestamp,
 }
 
+/// `offset 0` has each incident looked up by its key. In a storm the statistics are out of date, and Postgres would
+/// plan a join by reading all of the tenant's incidents once for each member.
 const PRESENCES: &str = "select distinct on (group_id, service) group_id, service, incident, opened_at
-    from group_members m join incidents i on (i.tenant, i.id) = (m.tenant, m.incident)
+    from group_members m, lateral (select * from incidents where (tenant, id) = (m.tenant, m.incident) offset 0) i
     where m.tenant = $1 and settled_at is null";
 
 /// The ids of the incident `$2` of the tenant `$1`, and of the others in its group.

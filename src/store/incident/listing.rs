@@ -67,6 +67,14 @@ words! {
     }
 }
 
+/// How many other unsettled incidents are in the group that began with `i`. Each step is a look-up by key, and not a
+/// join, whose plan would depend on statistics that a storm outdates.
+const FOLLOWERS: &str = "(select count(*) from group_members m
+    where m.tenant = i.tenant and m.incident <> i.id
+        and m.group_id = (select id from incident_groups where (tenant, origin) = (i.tenant, i.id)
+            and id = (select group_id from group_members where (tenant, incident) = (i.tenant, i.id)))
+        and (select settled_at is null from incidents where (tenant, id) = (m.tenant, m.incident)))";
+
 const NEED: &str = "case
     when state = 'AWAITING_OPERATOR_APPROVAL' then 'approval'
     when state = 'APPROVED_AWAITING_EXECUTION' then 'carrying_out'
@@ -256,11 +264,7 @@ pub async fn list(db: &Db, tenant: TenantId, filter: &Filter<'_>, limit: usize, 
                 recurrence_of, merged_into, (aggregate ->> 'epoch')::int as epoch,
                 (select name from people p where (p.tenant, p.id) = (i.tenant, i.claimed_by)) as claimed_by,
                 (select name from people p where (p.tenant, p.id) = (i.tenant, i.assigned_to)) as assigned_to,
-                (select count(*) from group_members own
-                     join incident_groups g on (g.tenant, g.id, g.origin) = (own.tenant, own.group_id, own.incident)
-                     join group_members m on (m.tenant, m.group_id) = (g.tenant, g.id) and m.incident <> own.incident
-                     join incidents o on (o.tenant, o.id) = (m.tenant, m.incident) and o.settled_at is null
-                 where (own.tenant, own.incident) = (i.tenant, i.id)) as followers
+                {FOLLOWERS} as followers
          from (
              select * from (select *, {NEED} as need from incidents i where {}) found order by {order} limit {limit} offset {skip}
          ) i, lateral (

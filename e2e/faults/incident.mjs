@@ -2,6 +2,7 @@
 // their own turn, so nobody rescues an incident that the application has dropped.
 
 import assert from "node:assert/strict";
+import { until } from "../support/process.mjs";
 import { PATIENCE_MS } from "./client.mjs";
 import { ACTIONS, FORBIDDEN } from "./outside.mjs";
 import { deal, seeded } from "./random.mjs";
@@ -96,6 +97,17 @@ export async function drive({ seed, team, outside, journal }, { index, id, names
     return submit(type, digest, ...Array.from({ length: copies }, () => by(`/incidents/${id}/commands/${name}`, form)));
   }
 
+  /** @type {Record<string, number>} */
+  const heeded = {};
+  /**
+   * People answer a call only once it has reached them. One that failed and was answered meanwhile would be dropped.
+   * @param {string} occasion
+   */
+  function called(occasion) {
+    const count = (heeded[occasion] = (heeded[occasion] ?? 0) + 1);
+    return until(`the notice ${occasion} of ${id}`, () => outside.notifier.count(id, occasion) >= count, PATIENCE_MS / 1000);
+  }
+
   const lastRun = () => outside.target.runs.find(({ digest }) => digest === lastProposal);
 
   /** @type {Record<string, (() => Promise<unknown>) | undefined>} */
@@ -114,9 +126,11 @@ export async function drive({ seed, team, outside, journal }, { index, id, names
       note("mitigation_proposed", lastProposal);
     },
     async AWAITING_OPERATOR_APPROVAL() {
+      await called("approval_wanted");
       if (plan[0] === "rejected") return command("reject", "proposal_rejected").then(() => plan.shift());
       const approvers = ACTIONS[/** @type {keyof ACTIONS} */ (plan[0])]?.approvers ?? 1;
       for (const [earlier, by] of operators.slice(0, approvers).entries()) {
+        if (earlier > 0) await called("approval_wanted");
         outside.target.approving.set(seen.proposal.digest, earlier + 1);
         await command("approve", "proposal_approved", { by, copies: clicksTwice ? 2 : 1 });
       }
@@ -126,11 +140,12 @@ export async function drive({ seed, team, outside, journal }, { index, id, names
       plan.shift();
       await command("attest", "action_attested");
     },
-    EXECUTION_UNKNOWN() {
+    async EXECUTION_UNKNOWN() {
+      await called("operator_wanted");
       const hasRun = (lastRun()?.status ?? FORBIDDEN) !== FORBIDDEN;
       return hasRun ? command("attest", "action_attested") : command("abandon", "attempt_abandoned");
     },
-    POSTCHECK_UNAVAILABLE: () => command("retry", "postcheck_retried"),
+    POSTCHECK_UNAVAILABLE: () => called("operator_wanted").then(() => command("retry", "postcheck_retried")),
     async POSTCHECK_READY() {
       const input = { epoch: seen.epoch, observation_id: seen.observation.id, classification: seen.verdict, rationale: "As measured." };
       note("postcheck_assessed", (await call("record_postcheck_assessment", input)).memory.id);
@@ -142,6 +157,7 @@ export async function drive({ seed, team, outside, journal }, { index, id, names
     },
   };
 
+  await called("opened");
   for (let since = Date.now(); !FINAL.includes(seen.state); ) {
     const [{ state, epoch }, turn] = [seen, turns[seen.state]];
     if (turn) await beforeTurn?.(state);

@@ -71,7 +71,9 @@ async function startNotifier(t) {
   const standIn = await startStandIn(t, ({ headers }, body) => ({
     onSent: () => notices.set(String(headers["webhook-id"]), JSON.parse(String(body)).data),
   }));
-  return { ...standIn, notices };
+  /** @type {(id: string, kind: string) => number} */
+  const count = (id, kind) => [...notices.values()].filter(({ incident, occasion }) => incident === id && occasion === kind).length;
+  return { ...standIn, notices, count };
 }
 
 /**

@@ -132,6 +132,11 @@ export async function addHistory(site, incidents, services) {
   const fill = async (/** @type {[string, Column[]]} */ [table, columns]) =>
     sql(`set session_replication_role = replica; set jit = off; ${await copying(site, table, columns)}`);
   await Promise.all(Object.entries(JSON.parse(tables)).map(fill));
+  // Each copy is alone in its group, as its original is.
+  await sql(`
+    with own as (
+      insert into incident_groups (tenant, origin) select tenant, incident from group_members join seed.copies using (incident) returning *)
+    update group_members m set group_id = own.id from own where (m.tenant, m.incident) = (own.tenant, own.origin)`);
   await sql("drop schema seed cascade");
   await sql("vacuum analyze");
   await sql("checkpoint");

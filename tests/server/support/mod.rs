@@ -41,6 +41,8 @@ pub use story::{alert, alert_in, firing, resolved};
 
 pub const MINUTE: Duration = Duration::from_secs(60);
 pub const DAY: Duration = Duration::from_secs(86_400);
+/// Holds for a job that is due at `$1`, or under way.
+const BUSY: &str = "due_at <= $1 or (tries > 0 and last_error is null)";
 
 pub const CATALOG: &str = r#"
 services:
@@ -238,19 +240,27 @@ impl Site {
 
     /// Returns once no job is due or under way.
     pub async fn drain_jobs(&self) {
-        let sql = self.sql().await;
         // A first page, and the first summary of a flood, wait a moment for the rest of their burst.
-        let busy = "select from jobs where due_at <= $1 or (tries > 0 and last_error is null)
-                        or (lane = 'grouping' and due_at <= $1::timestamptz + interval '2 seconds')";
-        until("the jobs", async || {
-            sql.query(busy, &[&self.workflow.clock.now()]).await.unwrap().is_empty().then_some(())
-        })
+        self.until_no_job(&format!(
+            "{BUSY} or (lane = 'grouping' and due_at <= $1::timestamptz + interval '2 seconds')"
+        ))
         .await;
     }
 
+    /// Moves the clock between jobs. One that spanned the jump would read the world before it and plan its next turn
+    /// after it, and so leave a stale reading that real time never would.
     pub async fn wait(&self, length: Duration) {
+        self.until_no_job(BUSY).await;
         self.workflow.clock.advance(length);
         self.drain_jobs().await;
+    }
+
+    async fn until_no_job(&self, condition: &str) {
+        let (sql, found) = (self.sql().await, format!("select from jobs where {condition}"));
+        until("the jobs", async || {
+            sql.query(&found, &[&self.workflow.clock.now()]).await.unwrap().is_empty().then_some(())
+        })
+        .await;
     }
 }
 

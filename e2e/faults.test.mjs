@@ -9,7 +9,7 @@ import { outcomes } from "./faults/outcomes.mjs";
 import { runFaults } from "./faults/run.mjs";
 
 test("incidents on two servers, under every kind of fault", async (t) => {
-  const { struck, evidence } = await runFaults(t, { seed: 1, incidents: 3 * STORIES.length, faults: FAULTS.length });
+  const { struck, evidence } = await runFaults(t, { seed: 1, incidents: 2 * STORIES.length, faults: FAULTS.length });
 
   for (const [name, check] of Object.entries(CHECKS)) {
     await t.test(name, async () => assert.deepEqual((await check(evidence)).problems, []));
@@ -18,6 +18,6 @@ test("incidents on two servers, under every kind of fault", async (t) => {
   await t.test("every kind of fault struck, and the unhappy exits were taken", () => {
     for (const [name, count] of struck) assert.equal(count, 1, name);
     const counts = outcomes(evidence.ledger);
-    for (const name of ["recovered", "not recovered", "rejected", "unknown", "closed"]) assert.ok(counts.get(name) > 0, name);
+    for (const name of ["recovered", "not recovered", "later steps of plans", "scripts that ended", "rejected", "unknown", "closed"]) assert.ok(counts.get(name) > 0, name);
   });
 });

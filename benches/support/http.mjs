@@ -101,5 +101,5 @@ export async function signIn({ url: origin, cli }, name, role) {
     const { statement } = JSON.parse(await text(await session.open(path, new URLSearchParams(form), 403)));
     return session.post(`${role === "reviewer" ? home : ""}/statements/${statement.nonce}`, passkey.get(statement.challenge));
   }
-  return { ...session, order };
+  return { ...session, order, passkey };
 }

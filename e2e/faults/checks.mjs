@@ -48,7 +48,7 @@ const subjectOf = ({ event, object }) =>
 function writesAreStored({ alerts, writes, incidents, ledger }) {
   const sent = writes.map(({ incident, type, epoch, subject }) => `${incident} ${type} at epoch ${epoch} on ${subject}`);
   const stored = ledger
-    .filter(({ event }) => event.actor.role !== "application")
+    .filter(({ event }) => event.actor.role !== "application" && !event.actor.responder)
     .map((entry) => `${entry.event.chain} ${entry.event.type} at epoch ${entry.event.before.epoch} on ${subjectOf(entry)}`);
   const unheard = writes.filter(({ isAcknowledged }) => !isAcknowledged).length;
   return {
@@ -59,27 +59,51 @@ function writesAreStored({ alerts, writes, incidents, ledger }) {
 
 /** @param {Evidence} evidence */
 function actionsRanOnce({ runs, incidents, ledger }) {
-  const [runsOf, entriesOf] = [indexBy(runs, ({ digest }) => digest), indexBy(ledger, (entry) => `${entry.event.type} ${subjectOf(entry)}`)];
+  const runsOf = indexBy(runs, ({ digest, position }) => `${digest} ${position}`);
+  const entriesOf = indexBy(ledger, (entry) => `${entry.event.type} ${subjectOf(entry)}`);
   const namespaces = new Map(incidents.map(({ id, namespace }) => [id, namespace]));
   const problems = [];
-  for (const { digest, action, namespace, approvals, isSigned } of runs) {
+  for (const { digest, position, action, namespace, approvals, isAuthentic } of runs) {
     const [proposal] = entriesOf(`mitigation_proposed ${digest}`);
     const approvers = new Set(entriesOf(`proposal_approved ${digest}`).map(({ event }) => event.actor.person));
+    const step = [proposal?.object, ...(proposal?.object.then ?? [])][position];
     const wrongs = {
-      "ran more than once": runsOf(digest).length > 1,
-      "is not what was proposed": proposal?.object.fix.action !== action || namespaces.get(proposal.event.chain) !== namespace,
+      "ran more than once": runsOf(`${digest} ${position}`).length > 1,
+      "ran before its turn": position > 0 && runsOf(`${digest} ${position - 1}`).length === 0,
+      "is not what was proposed": step?.fix.action !== action || namespaces.get(proposal.event.chain) !== namespace,
       "ran unapproved": !(Math.min(approvals, approvers.size) >= proposal?.object.approvers),
-      "ran with no dispatch on the ledger": entriesOf(`dispatch_started ${digest}`).length !== 1,
-      "was not signed": !isSigned,
+      "ran with no dispatch on the ledger": entriesOf(`dispatch_started ${digest}`).filter(({ object }) => (object.position ?? 0) === position).length !== 1,
+      "was not signed": !isAuthentic,
     };
     for (const [wrong, applies] of Object.entries(wrongs)) if (applies) problems.push(`${action} ${digest} ${wrong}`);
   }
-  for (const { object } of ledger.filter(({ event }) => event.type === "dispatch_finished")) {
-    const status = runsOf(object.attempt)[0]?.status;
+  let lastStarted = 0;
+  for (const { event, object } of ledger) {
+    if (event.type === "dispatch_started") lastStarted = object.position ?? 0;
+    if (!["dispatch_finished", "dispatch_reported"].includes(event.type)) continue;
+    const status = runsOf(`${object.attempt} ${lastStarted}`)[0]?.status;
     const truth = status === 200 ? "done" : !status || status === FORBIDDEN ? "refused" : "unknown";
     if (![truth, "unknown"].includes(object.outcome)) problems.push(`${object.attempt} is recorded as ${object.outcome}, not ${truth}`);
   }
-  return { about: `${runs.length} requests`, problems };
+  return { about: `${runs.length} requests and scripts`, problems };
+}
+
+/** @param {Evidence} evidence */
+function respondersFinished({ ledger, unfinishedTasks }) {
+  const written = ledger.filter(({ event }) => event.actor.responder).map(({ event }) => `${event.chain} ${event.type} at epoch ${event.before.epoch}`);
+  return {
+    about: `${written.length} writes`,
+    problems: [...differences([...new Set(written)], written), ...unfinishedTasks.map((task) => JSON.stringify(task))],
+  };
+}
+
+/** @param {Evidence} evidence */
+function faultsAreGrouped({ incidents }) {
+  const groups = [...new Map(incidents.map(({ group, namespace }) => [group, namespace])).values()];
+  return {
+    about: `${incidents.length} incidents in ${groups.length} groups`,
+    problems: differences([...new Set(incidents.map(({ namespace }) => namespace))], groups),
+  };
 }
 
 /** @param {Evidence} evidence */
@@ -96,7 +120,7 @@ async function receiptsVerify({ receipts, trust, auditVerify, incidents, ledger 
   const { status, stdout, stderr } = await auditVerify();
   const [problems, covered] = [status === 0 ? [] : [`audit verify: ${stdout}${stderr}`], new Set()];
   for (const [name, bundle] of receipts) {
-    const result = await verifyBundle(bundle, trust, { allowClicks: true, requireWitnessed: true });
+    const result = await verifyBundle(bundle, trust, { requireWitnessed: true });
     if (result.code === "VERIFIED") covered.add(`${result.manifest.incident} ${result.manifest.events}`);
     else problems.push(`${name}: ${result.code}, ${result.message}`);
   }
@@ -119,18 +143,21 @@ function receiptsAreArchived({ redacted, archived }) {
 }
 
 /** @param {Evidence} evidence */
-function noticesArrived({ ledger, notices, failovers }) {
+function noticesArrived({ incidents, ledger, notices, failovers }) {
+  const namespaces = new Map(incidents.map(({ id, namespace }) => [id, namespace]));
+  /** @type {(incident: string, occasion: string) => string} A group is told of once, as any of its members. */
+  const keyOf = (incident, occasion) => `${occasion === "opened" ? namespaces.get(incident) : incident} ${occasion}`;
+  const openings = [...new Set(incidents.map(({ id }) => keyOf(id, "opened")))];
   const owed = ledger.flatMap(({ event: { chain, type, before, after }, object }) => {
     const occasions = [
-      type === "incident_opened" && "opened",
       after.state === "AWAITING_OPERATOR_APPROVAL" && type !== "history_lost" && "approval_wanted",
       after.state !== before?.state && NOTICES[/** @type {keyof NOTICES} */ (after.state)],
       object.verdict === "recovered" && "settled",
     ];
-    return occasions.filter(Boolean).map((occasion) => `${chain} ${occasion}`);
-  });
+    return occasions.filter(Boolean).map((occasion) => keyOf(chain, occasion));
+  }).concat(openings);
   const ofIncidents = notices.filter(({ occasion }) => occasion !== "history_lost");
-  const problems = differences(owed, ofIncidents.map(({ incident, occasion }) => `${incident} ${occasion}`));
+  const problems = differences(owed, ofIncidents.map(({ incident, occasion }) => keyOf(incident, occasion)));
   // Two failovers in quick succession look like one.
   const losses = notices.length - ofIncidents.length;
   if (losses < Math.min(failovers, 1) || losses > failovers) problems.push(`${losses} notices of ${failovers} failovers`);
@@ -150,6 +177,8 @@ function pagesAgree({ comparisons }) {
 export const CHECKS = {
   "every acknowledged write is stored, once": writesAreStored,
   "no action ran twice or unapproved": actionsRanOnce,
+  "the responders finished, and repeated no write": respondersFinished,
+  "each fault has one group": faultsAreGrouped,
   "no incident or job is stuck": nothingIsStuck,
   "every stored chain rechecks": ({ auditLedger: { status, stdout, stderr } }) =>
     ({ about: "audit ledger", problems: status === 0 ? [] : [stdout + stderr] }),

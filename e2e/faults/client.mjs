@@ -42,3 +42,20 @@ export function client(cluster, surprises, credentials) {
     throw new Error(`No server answered ${path}`);
   };
 }
+
+/**
+ * Signs whatever needs a passkey. A statement gets one try, so if that was lost the form is sent anew, as a person would.
+ * @param {Client} send
+ * @param {{ get(challenge: string): object }} passkey
+ * @param {string} area where this person's statements are posted
+ * @returns {Client}
+ */
+export const signing = (send, passkey, area) => async (path, body) => {
+  for (let wasRepeated = false; ; wasRepeated = true) {
+    const asked = await send(path, body);
+    const statement = asked.status === 403 && JSON.parse(asked.text).statement;
+    const reply = statement ? await send(`${area}/statements/${statement.nonce}`, passkey.get(statement.challenge)) : asked;
+    const isSpent = reply.wasRepeated && reply.text.includes("BAD_ASSERTION");
+    if (!isSpent) return { ...reply, wasRepeated: wasRepeated || reply.wasRepeated };
+  }
+};

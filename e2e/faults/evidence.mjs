@@ -3,6 +3,7 @@
 import { readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { until } from "../support/process.mjs";
+import { PATIENCE_MS } from "./client.mjs";
 
 /** @import { Cluster } from "./cluster.mjs" */
 /** @import { Outside } from "./outside.mjs" */
@@ -12,8 +13,20 @@ import { until } from "../support/process.mjs";
 const DRAIN_SECONDS = 330;
 /** The jobs that are left over wait for deadlines, which are hours away. */
 const OWED_JOBS = "select job, tries, last_error from jobs where due_at is null or due_at < now() + interval '1 hour'";
-const LEDGER = `select convert_from(event, 'UTF8')::json as event, convert_from(object, 'UTF8')::json as object
-  from events where incident is not null order by incident, seq`;
+/** @param {string} condition */
+const ledger = (condition) => `select convert_from(event, 'UTF8')::json as event, convert_from(object, 'UTF8')::json as object
+  from events where ${condition} order by incident, seq`;
+
+/**
+ * The position, within its plan, of the step that was last begun on an incident. Postgres may be down for a while.
+ * @param {Cluster} cluster
+ * @param {string} incident
+ */
+export async function lastStarted({ postgres }, incident) {
+  const query = `select object from (${ledger(`incident = '${incident}'`)}) entries where event ->> 'type' = 'dispatch_started'`;
+  const started = await until("the ledger", () => postgres.sql(query).catch(() => ""), PATIENCE_MS / 1000);
+  return JSON.parse(started.split("\n").at(-1)).position ?? 0;
+}
 
 /**
  * @param {Cluster} cluster
@@ -42,16 +55,18 @@ export async function gather({ origin, postgres, cli, tryCli }, { target, notifi
   await writeFile(trustFile, trust);
 
   return {
-    /** @type {{ id: string, state: string, namespace: string }[]} */
-    incidents: await rows("select id, state, scope ->> 'namespace' as namespace from incidents"),
+    /** @type {{ id: string, state: string, namespace: string, group: number }[]} */
+    incidents: await rows(`select id, state, scope ->> 'namespace' as namespace, group_id as group
+      from incidents i join group_members m on (m.tenant, m.incident) = (i.tenant, i.id)`),
     /** @type {Entry[]} */
-    ledger: await rows(LEDGER),
+    ledger: await rows(ledger("incident is not null")),
+    unfinishedTasks: await rows("select incident, role, status, summary from responder_tasks where status <> 'done'"),
     owedJobs: await rows(OWED_JOBS),
     trust,
     receipts: await exported("full"),
     redacted: await exported("redacted", "--redacted"),
     auditLedger: await tryCli("audit", "ledger"),
-    auditVerify: () => tryCli("audit", "verify", join(folder, "full"), "--trust", trustFile, "--allow-clicks", "--require", "witnessed"),
+    auditVerify: () => tryCli("audit", "verify", join(folder, "full"), "--trust", trustFile, "--require", "witnessed"),
     runs: target.runs,
     notices: [...notifier.notices.values()],
     archived: archive.objects,

@@ -7,12 +7,14 @@ import { PATIENCE_MS } from "./client.mjs";
 /** @import { Cluster } from "./cluster.mjs" */
 /** @import { Outside } from "./outside.mjs" */
 /** @import { Random } from "./random.mjs" */
+/** @import { Runner } from "./runner.mjs" */
 /** @import { Team } from "./team.mjs" */
 /**
  * @typedef {object} Occasion
  * @property {Cluster} cluster
  * @property {Outside} outside
  * @property {Team} team
+ * @property {Runner} runner
  * @property {Random} random
  * @property {number} round how many of this kind came before
  * @property {AbortSignal} signal
@@ -70,7 +72,7 @@ const restartPostgres = (name, mode) => ({
   },
 });
 
-/** @type {(part: "target" | "metrics" | "archive" | "notifier") => Fault} */
+/** @type {(part: "target" | "metrics" | "archive" | "notifier" | "model") => Fault} */
 const stall = (part) => ({
   name: `${part} stalled`,
   parts: [part],
@@ -81,6 +83,14 @@ const stall = (part) => ({
     await sprung().then(() => sleep(span)).finally(() => end(round % 2 === 1));
   },
 });
+
+/** @type {(part: "target" | "model", occasion: Occasion) => Promise<void>} */
+async function killServersDuring(part, { cluster, outside, signal }) {
+  const { spring, sprung } = trap(`a request to the ${part}`, signal);
+  const end = outside[part].hold(spring);
+  await sprung().then(() => Promise.all([0, 1].map(cluster.kill))).finally(() => end(true));
+  await Promise.all([0, 1].map(cluster.restart));
+}
 
 /** @type {Fault} To a standby that has every commit, as a synchronous one does. */
 export const FAILOVER = { name: "Postgres failed over", parts: ["postgres"], strike: ({ cluster }) => cluster.postgres.promote() };
@@ -100,11 +110,21 @@ export const FAULTS = [
   {
     name: "both servers killed during an action",
     parts: ["servers", "target"],
-    async strike({ cluster, outside, signal }) {
-      const { spring, sprung } = trap("an action", signal);
-      const end = outside.target.hold(spring);
-      await sprung().then(() => Promise.all([0, 1].map(cluster.kill))).finally(() => end(true));
-      await Promise.all([0, 1].map(cluster.restart));
+    strike: (occasion) => killServersDuring("target", occasion),
+  },
+  {
+    name: "both servers killed while a model answers",
+    parts: ["servers", "model"],
+    strike: (occasion) => killServersDuring("model", occasion),
+  },
+  {
+    name: "runner killed during a script",
+    parts: ["target"],
+    async strike({ runner, outside, signal }) {
+      const { spring, sprung } = trap("a script", signal);
+      const end = outside.target.hold(spring, "/prune");
+      await sprung().then(runner.kill).finally(() => end(true));
+      await runner.begin();
     },
   },
   restartPostgres("Postgres restarted", "fast"),
@@ -135,4 +155,5 @@ export const FAULTS = [
   stall("metrics"),
   stall("archive"),
   stall("notifier"),
+  stall("model"),
 ];

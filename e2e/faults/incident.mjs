@@ -13,9 +13,12 @@ import { SERVICES } from "./settings.mjs";
 /** @import { Team } from "./team.mjs" */
 /** @typedef {{ incident: string, type: string, epoch: number, subject?: string, isAcknowledged: boolean }} Write */
 /** @typedef {{ alerts: string[], writes: Write[] }} Journal What the clients did. An alert is noted as its namespace. */
-/** @typedef {{ seed: number, team: Team, outside: Outside, journal: Journal }} World */
+/** @typedef {{ seed: number, team: Team, outside: Outside, journal: Journal, lastStarted(incident: string): Promise<number> }} World */
 
-/** What the agent proposes, in turn. `rejected` is a cure that the operator refuses. After the last, the incident is closed. */
+/**
+ * What the agent proposes, in turn. After the last, the incident is closed. `rejected` is a cure that the operator refuses,
+ * `then` joins the steps of a plan, and `responders` leaves the rest to those.
+ */
 export const STORIES = [
   ...Array(5).fill(["roll_back"]),
   ["drop_traffic"],
@@ -25,7 +28,14 @@ export const STORIES = [
   ["restart", "roll_back"],
   ["resize", "roll_back"],
   ["rejected"],
+  ["prune"],
+  ["restart then roll_back"],
+  ["restart then prune"],
+  ["responders"],
+  ["responders"],
 ];
+/** Of the faults, the share that raises a second alert, whose incident is then in the same group. */
+const ECHOING = 0.2;
 
 const FINAL = ["REVIEWED", "CLOSED"];
 
@@ -36,22 +46,28 @@ function accepted({ status, text }) {
 }
 
 /**
- * Sends the alert, and finds the incident that it opened.
+ * Sends a fault's alerts, and finds the incidents that they opened.
  * @param {World} world
  * @param {number} index
  */
-export async function raise({ team, journal }, index) {
+export async function raise({ seed, team, outside, journal }, index) {
   const [service, namespace] = [SERVICES[index % SERVICES.length], `shop-${index}`];
-  const labels = { alertname: "LatencyHigh", severity: "critical", service, namespace };
-  const alerts = [{ status: "firing", startsAt: new Date().toISOString(), labels, annotations: { summary: "Requests are slow" } }];
+  const names = seeded(seed, "echo", index).chance(ECHOING) ? ["LatencyHigh", "QueueLong"] : ["LatencyHigh"];
+  const alerts = names.map((alertname) => ({
+    status: "firing",
+    startsAt: new Date().toISOString(),
+    labels: { alertname, severity: "critical", service, namespace },
+    annotations: { summary: "Requests are slow" },
+  }));
   accepted(await team.intake("/api/v1/intake/alertmanager", { version: "4", status: "firing", alerts }));
-  journal.alerts.push(namespace);
+  journal.alerts.push(...names.map(() => namespace));
 
   /** @type {{ id: string, scope: { namespace: string } }[]} */
   const listed = JSON.parse(accepted(await team.agent(`/api/v1/incidents?service=${service}`))).incidents;
-  const id = listed.find(({ scope }) => scope.namespace === namespace)?.id;
-  assert.ok(id, `The alert of ${namespace} was acknowledged, but has no incident`);
-  return { index, id, namespace };
+  const group = listed.filter(({ scope }) => scope.namespace === namespace).map(({ id }) => id).reverse();
+  assert.equal(group.length, names.length, `The alerts of ${namespace} were acknowledged, but have no incidents`);
+  outside.target.namespaces.set(group[0], namespace);
+  return { index, id: group[0], group, namespace };
 }
 
 /**
@@ -59,7 +75,8 @@ export async function raise({ team, journal }, index) {
  * @param {Awaited<ReturnType<typeof raise>>} incident
  * @param {{ story?: string[], beforeTurn?(state: string): Promise<void> }} [options]
  */
-export async function drive({ seed, team, outside, journal }, { index, id, namespace }, { story, beforeTurn } = {}) {
+export async function drive(world, incident, { story, beforeTurn } = {}) {
+  const [{ seed, team, outside, journal }, { index, id, group, namespace }] = [world, incident];
   const random = seeded(seed, "incident", index);
   const plan = [...(story ?? deal(STORIES, index, seed, "stories"))];
   const operators = random.shuffle(team.operators).map(({ send }) => send);
@@ -102,33 +119,39 @@ export async function drive({ seed, team, outside, journal }, { index, id, names
   /**
    * People answer a call only once it has reached them. One that failed and was answered meanwhile would be dropped.
    * @param {string} occasion
+   * @param {string[]} [about]
    */
-  function called(occasion) {
+  function called(occasion, about = [id]) {
     const count = (heeded[occasion] = (heeded[occasion] ?? 0) + 1);
-    return until(`the notice ${occasion} of ${id}`, () => outside.notifier.count(id, occasion) >= count, PATIENCE_MS / 1000);
+    return until(`the notice ${occasion} of ${id}`, () => outside.notifier.count(about, occasion) >= count, PATIENCE_MS / 1000);
   }
 
-  const lastRun = () => outside.target.runs.find(({ digest }) => digest === lastProposal);
+  const runs = () => outside.target.runs.filter(({ digest }) => digest === lastProposal);
+  const steps = () => (plan[0] === "rejected" ? ["roll_back"] : plan[0].split(" then "));
 
   /** @type {Record<string, (() => Promise<unknown>) | undefined>} */
   const turns = {
     async INVESTIGATING() {
       const { epoch } = seen;
-      // A proposal that a fault kept from reaching the target is made again.
-      if (lastRun()) plan.shift();
+      // A proposal that a fault kept from reaching the target, or from its last step, is made again.
+      if (plan.length > 0 && runs().length === steps().length) plan.shift();
       if (plan.length === 0) return command("close", "incident_closed");
+      if (plan[0] === "responders") {
+        [turns.INVESTIGATING, turns.POSTCHECK_READY] = [undefined, undefined];
+        return void accepted(await operators[0](`/incidents/${id}/responders`, new URLSearchParams()));
+      }
       const guess = { statement: "The last deployment is slow.", claim_type: "causal", confidence: "plausible" };
       const { claim } = await call("record_hypothesis", { epoch, ...guess, falsifying_test: "Roll it back." });
       note("hypothesis_recorded", claim.id);
-      const action = plan[0] === "rejected" ? "roll_back" : plan[0];
-      const params = action === "manual_steps" ? { steps: "Promote the standby." } : {};
-      lastProposal = (await call("propose_mitigation", { epoch, action, params, rationale: guess.statement })).proposal.digest;
+      const [first, ...then] = steps().map((action) => ({ action, params: action === "manual_steps" ? { steps: "Promote the standby." } : {} }));
+      lastProposal = (await call("propose_mitigation", { epoch, ...first, then, rationale: guess.statement })).proposal.digest;
       note("mitigation_proposed", lastProposal);
     },
     async AWAITING_OPERATOR_APPROVAL() {
+      lastProposal = seen.proposal.digest;
       await called("approval_wanted");
       if (plan[0] === "rejected") return command("reject", "proposal_rejected").then(() => plan.shift());
-      const approvers = ACTIONS[/** @type {keyof ACTIONS} */ (plan[0])]?.approvers ?? 1;
+      const approvers = ACTIONS[plan[0]]?.approvers ?? 1;
       for (const [earlier, by] of operators.slice(0, approvers).entries()) {
         if (earlier > 0) await called("approval_wanted");
         outside.target.approving.set(seen.proposal.digest, earlier + 1);
@@ -142,7 +165,9 @@ export async function drive({ seed, team, outside, journal }, { index, id, names
     },
     async EXECUTION_UNKNOWN() {
       await called("operator_wanted");
-      const hasRun = (lastRun()?.status ?? FORBIDDEN) !== FORBIDDEN;
+      // The step in doubt is the last one that the ledger has a start of.
+      const position = await world.lastStarted(id);
+      const hasRun = runs().some((run) => run.position === position && run.status !== FORBIDDEN);
       return hasRun ? command("attest", "action_attested") : command("abandon", "attempt_abandoned");
     },
     POSTCHECK_UNAVAILABLE: () => called("operator_wanted").then(() => command("retry", "postcheck_retried")),
@@ -157,13 +182,15 @@ export async function drive({ seed, team, outside, journal }, { index, id, names
     },
   };
 
-  await called("opened");
+  await called("opened", group);
+  // An operator closes the echoes, and works on the first.
+  if (id === group[0]) for (const echo of group.slice(1)) await drive(world, { ...incident, id: echo }, { story: [] });
   for (let since = Date.now(); !FINAL.includes(seen.state); ) {
     const [{ state, epoch }, turn] = [seen, turns[seen.state]];
     if (turn) await beforeTurn?.(state);
     await turn?.();
     seen = await call("inspect_incident", turn ? {} : { wait_seconds: 1 });
-    assert.ok(seen.epoch >= epoch + (turn ? 1 : 0), `${id} went from ${state} at epoch ${epoch} to ${seen.state} at ${seen.epoch}`);
+    assert.ok(seen.epoch >= epoch + (turn && turns[state] ? 1 : 0), `${id} went from ${state} at epoch ${epoch} to ${seen.state} at ${seen.epoch}`);
     assert.ok(seen.epoch < 200, `${id} goes round in circles`);
     if (seen.epoch > epoch) since = Date.now();
     assert.ok(Date.now() - since < PATIENCE_MS, `${id} is stuck in ${state}`);

@@ -6,6 +6,8 @@
 const OUTCOMES = {
   recovered: ({ verdict }) => verdict === "recovered",
   "not recovered": ({ verdict }) => verdict === "not_recovered",
+  "later steps of plans": ({ type, position }) => type === "dispatch_started" && position > 0,
+  "scripts that ended": ({ exit_code }) => exit_code === 0,
   rejected: ({ type }) => type === "proposal_rejected",
   refused: ({ outcome }) => outcome === "refused",
   unknown: ({ outcome }) => outcome === "unknown",

@@ -1,24 +1,29 @@
-// What the servers reach out to: the actions' target, the metrics source, a webhook receiver and an S3 bucket.
+// What the servers reach out to: the actions' target, the metrics source, a webhook receiver, an S3 bucket and a model.
 // Each keeps its own record. An incident is known here by its namespace.
 
 import { randomBytes } from "node:crypto";
 import { signatureOf } from "../support/receivers.mjs";
+import { startModel } from "./model.mjs";
 import { startStandIn } from "./stand-in.mjs";
 
 /** @import { Scope } from "./relay.mjs" */
 /** @typedef {Awaited<ReturnType<typeof startOutside>>} Outside */
-/** @typedef {{ digest: string, action: string, namespace: string, approvals: number, isSigned: boolean, status: number }} Run */
+/** @typedef {{ digest: string, position: number, action: string, namespace: string, approvals: number, isAuthentic: boolean, status: number }} Run */
 
 export const BUCKET = "receipts";
 /** The one answer of the target which means that nothing ran. */
 export const FORBIDDEN = 403;
 
-/** What the target answers to each action, and whether the action cures the fault. */
+/**
+ * What the target answers to each action, and whether the action cures the fault.
+ * @type {Record<string, { status: number, cures: boolean, approvers: number, isScript?: true }>}
+ */
 export const ACTIONS = {
   roll_back: { status: 200, cures: true, approvers: 1 },
   drop_traffic: { status: 200, cures: true, approvers: 2 },
   restart: { status: 200, cures: false, approvers: 1 },
   flush_cache: { status: 500, cures: true, approvers: 1 },
+  prune: { status: 200, cures: true, approvers: 1, isScript: true },
   resize: { status: FORBIDDEN, cures: false, approvers: 1 },
 };
 
@@ -33,15 +38,19 @@ async function startTarget(t, secret, cure) {
   const runs = [];
   /** @type {Map<string, number>} How many operators have set out to approve each proposal. */
   const approving = new Map();
+  /** @type {Map<string, string>} By incident, which is all that a script is told. */
+  const namespaces = new Map();
   const standIn = await startStandIn(t, ({ headers, url = "" }, body) => {
-    const [digest, action] = [String(headers["webhook-id"]), /** @type {keyof ACTIONS} */ (url.slice(1))];
-    const [{ namespace }, { status, cures }] = [JSON.parse(String(body)).scope, ACTIONS[action]];
-    const isSigned = headers["webhook-signature"] === signatureOf({ headers, body }, secret);
-    runs.push({ digest, action, namespace, approvals: approving.get(digest) ?? 0, isSigned, status });
+    const action = url.slice(1);
+    const { status, cures, isScript } = ACTIONS[action];
+    const [digest, position = 0] = String(headers[isScript ? "script-run" : "webhook-id"]).split("-");
+    const namespace = isScript ? namespaces.get(String(headers["script-incident"])) : JSON.parse(String(body)).scope.namespace;
+    const isAuthentic = isScript || headers["webhook-signature"] === signatureOf({ headers, body }, secret);
+    runs.push({ digest, position: Number(position), action, namespace, approvals: approving.get(digest) ?? 0, isAuthentic, status });
     if (cures) cure(namespace);
     return { status };
   });
-  return { ...standIn, runs, approving };
+  return { ...standIn, runs, approving, namespaces };
 }
 
 /** @param {Scope} t */
@@ -71,8 +80,8 @@ async function startNotifier(t) {
   const standIn = await startStandIn(t, ({ headers }, body) => ({
     onSent: () => notices.set(String(headers["webhook-id"]), JSON.parse(String(body)).data),
   }));
-  /** @type {(id: string, kind: string) => number} */
-  const count = (id, kind) => [...notices.values()].filter(({ incident, occasion }) => incident === id && occasion === kind).length;
+  /** @type {(ids: string[], kind: string) => number} */
+  const count = (ids, kind) => [...notices.values()].filter(({ incident, occasion }) => ids.includes(incident) && occasion === kind).length;
   return { ...standIn, notices, count };
 }
 
@@ -108,5 +117,5 @@ async function startArchive(t) {
 export async function startOutside(t) {
   const [secret, metrics] = [`whsec_${randomBytes(32).toString("base64")}`, await startMetrics(t)];
   const [target, notifier, archive] = [await startTarget(t, secret, metrics.cure), await startNotifier(t), await startArchive(t)];
-  return { secret, target, metrics, notifier, archive };
+  return { secret, target, metrics, notifier, archive, model: await startModel(t) };
 }

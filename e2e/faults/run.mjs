@@ -3,12 +3,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { scratch } from "../support/process.mjs";
 import { startCluster } from "./cluster.mjs";
-import { gather } from "./evidence.mjs";
+import { gather, lastStarted } from "./evidence.mjs";
 import { FAILOVER, FAULTS } from "./faults.mjs";
 import { drive, raise } from "./incident.mjs";
 import { startOutside } from "./outside.mjs";
 import { openRoom } from "./pages.mjs";
 import { deal, seeded } from "./random.mjs";
+import { startRunner } from "./runner.mjs";
 import { enrolTeam } from "./team.mjs";
 
 /** @import { World } from "./incident.mjs" */
@@ -34,8 +35,9 @@ export async function runFaults(t, { seed, incidents, faults, stop = new AbortCo
   const [{ signal }, outside] = [stop, await startOutside(t)];
   const cluster = await startCluster(t, outside, surprises);
   const team = await enrolTeam(t, cluster, surprises);
+  const runner = await startRunner(t, cluster, outside);
   /** @type {World} */
-  const world = { seed, team, outside, journal: { alerts: [], writes: [] } };
+  const world = { seed, team, outside, journal: { alerts: [], writes: [] }, lastStarted: (id) => lastStarted(cluster, id) };
   let [begun, faultsOver] = [0, 0];
 
   /** @param {Error} error */
@@ -61,7 +63,7 @@ export async function runFaults(t, { seed, incidents, faults, stop = new AbortCo
       const { name, parts, strike } = deal(FAULTS, index, seed, "faults");
       const over = Promise.all(parts.map((part) => latest.get(part))).then(async () => {
         signal.throwIfAborted();
-        await strike({ cluster, outside, team, random: seeded(seed, "fault", index), round: Math.floor(index / FAULTS.length), signal });
+        await strike({ cluster, outside, team, runner, random: seeded(seed, "fault", index), round: Math.floor(index / FAULTS.length), signal });
         struck.set(name, Number(struck.get(name)) + 1);
         faultsOver += 1;
       }).catch(fail);

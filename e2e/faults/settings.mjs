@@ -1,9 +1,12 @@
 // The settings and the catalogue that both servers share.
 
 import { ACTIONS, BUCKET } from "./outside.mjs";
+import { RUNNER } from "./runner.mjs";
 
 /** @import { Outside } from "./outside.mjs" */
 
+/** An operator, who owns the tokens and the responders. */
+export const OWNER = "Day shift";
 export const SERVICES = Array.from({ length: 20 }, (_, index) => `service-${index}`);
 
 /**
@@ -13,7 +16,6 @@ export const SERVICES = Array.from({ length: 20 }, (_, index) => `service-${inde
 export const settings = ({ origin, databaseUrl, keyFile, outside, witness }) => `
 public_url = "${origin}"
 database_url = "${databaseUrl}"
-require_passkey = false
 action_secret = { env = "TEST_WEBHOOK_SECRET" }
 signing.key_file = ${JSON.stringify(keyFile)}
 memory.embeddings = false
@@ -21,6 +23,8 @@ prometheus.url = "${outside.metrics.url}"
 deadlines = { approval = "12h", escalation = "6h", assessment = "6h" }
 intake.quiet_for = "6h"
 flood.openings = 1000000
+models.main = { api = "openai", url = "${outside.model.url}/v1", model = "scripted" }
+responders = { model = "main", owner = "${OWNER}", start = "on_request", critic = "off", at_once = 8, per_day.calls = 100000 }
 ${witness ? `witnesses.audit = { url = "${witness.url}", key = "${witness.key}" }` : ""}
 
 [notify.log]
@@ -41,9 +45,10 @@ secret_access_key = { env = "TEST_SECRET_ACCESS_KEY" }
 export function catalogue(targetUrl) {
   const latency = { alerts: ["*"], query: 'max(latency_seconds{namespace="{{scope.namespace}}"})', below: 0.5 };
   const service = { recovery: { settle: "1s", window: "1s", step: "1s" }, checks: { latency } };
-  const actions = Object.entries(ACTIONS).map(([name, { approvers }]) => {
+  const actions = Object.entries(ACTIONS).map(([name, { approvers, isScript }]) => {
     const request = { method: "POST", url: `${targetUrl}/${name}`, timeout: "2s" };
-    return [name, { description: name, targets: SERVICES, risk: "medium", approvers, request }];
+    const means = isScript ? { run: { runner: RUNNER, script: name } } : { request };
+    return [name, { description: name, targets: SERVICES, risk: "medium", approvers, ...means }];
   });
   return JSON.stringify({
     services: Object.fromEntries(SERVICES.map((name) => [name, service])),

@@ -17,14 +17,14 @@ import { defer } from "../support/process.mjs";
  * @param {(request: IncomingMessage, body: Buffer) => Answer} handle
  */
 export async function startStandIn(t, handle) {
-  /** @type {{ onHeld(): void, ended: Promise<boolean>, hasBegun: boolean } | undefined} */
+  /** @type {{ onHeld(): void, path?: string, ended: Promise<boolean>, hasBegun: boolean } | undefined} */
   let stall;
 
   const server = createServer(async (request, response) => {
     const received = await buffer(request).catch(() => undefined);
     if (!received) return;
     const { status = 200, headers, body, onSent } = handle(request, received);
-    if (stall && (stall.hasBegun || request.method !== "GET")) {
+    if (stall && (stall.hasBegun || (request.method !== "GET" && request.url === (stall.path ?? request.url)))) {
       stall.hasBegun = true;
       stall.onHeld();
       if (!(await stall.ended)) response.destroy();
@@ -39,15 +39,16 @@ export async function startStandIn(t, handle) {
   defer(t, () => server.close().closeAllConnections());
 
   /**
-   * Holds every answer from the next request that is not a GET. The function that it gives ends the stall, by
+   * Holds every answer from the next request that is not a GET, and goes to `path` if that is given. The function that it gives ends the stall, by
    * sending the answers late or by hanging up.
    * @param {() => void} onHeld
+   * @param {string} [path]
    * @returns {(answersLate: boolean) => void}
    */
-  function hold(onHeld) {
+  function hold(onHeld, path) {
     /** @type {(answersLate: boolean) => void} */
     let end;
-    stall = { onHeld, ended: new Promise((resolve) => (end = resolve)), hasBegun: false };
+    stall = { onHeld, path, ended: new Promise((resolve) => (end = resolve)), hasBegun: false };
     return (answersLate) => {
       stall = undefined;
       end(answersLate);

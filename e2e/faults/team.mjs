@@ -1,10 +1,10 @@
-// The people and tokens of a run. People enrol in Chromium, and their clients then use its cookies.
+// The people and tokens of a run. People sign with passkeys in software, and Chromium is given their sessions.
 
 import { connect } from "node:net";
-import { enrol } from "../support/browser-passkeys.mjs";
-import { invitationIn } from "../support/browser-site.mjs";
+import { signIn } from "../../benches/support/http.mjs";
 import { newDevice, startBrowser } from "../support/browser.mjs";
-import { client } from "./client.mjs";
+import { client, signing } from "./client.mjs";
+import { OWNER } from "./settings.mjs";
 
 /** @import { Cluster } from "./cluster.mjs" */
 /** @import { Scope } from "./relay.mjs" */
@@ -18,22 +18,20 @@ import { client } from "./client.mjs";
 export async function enrolTeam(t, cluster, surprises) {
   const browser = await startBrowser(t);
 
-  /** @param {string} name @param {string} role */
+  /** @param {string} name @param {"operator" | "reviewer"} role */
   async function person(name, role) {
-    const page = await newDevice(browser);
-    await enrol(page, invitationIn(await cluster.cli("user", "invite", name, "--role", role)));
+    const { headers, passkey } = await signIn({ url: cluster.origin, cli: cluster.cli }, name, role);
     /** @type {import("playwright-core").BrowserContext} */
-    const device = page.context();
-    const cookie = (await device.cookies()).map(({ name, value }) => `${name}=${value}`).join("; ");
-    const token = await page.locator('meta[name="csrf-token"]').getAttribute("content");
-    await page.close();
-    return { device, send: client(cluster, surprises, { cookie, origin: cluster.origin, "x-csrf-token": token }) };
+    const device = (await newDevice(browser)).context();
+    const [cookie, value] = headers.cookie.split("=");
+    await device.addCookies([{ name: cookie, value, domain: "localhost", path: "/", secure: cookie.startsWith("__") }]);
+    return { device, send: signing(client(cluster, surprises, headers), passkey, role === "reviewer" ? "/review" : "") };
   }
 
   /** @param {string} scope */
-  const bearer = async (scope) => `Bearer ${await cluster.cli("token", "create", scope, "--scope", scope, "--owner", "Day shift")}`;
+  const bearer = async (scope) => `Bearer ${await cluster.cli("token", "create", scope, "--scope", scope, "--owner", OWNER)}`;
 
-  const operators = [await person("Day shift", "operator"), await person("Night shift", "operator")];
+  const operators = [await person(OWNER, "operator"), await person("Night shift", "operator")];
   const [intake, agent] = [await bearer("intake"), await bearer("agent")];
 
   /** Begins an alert and stops in the middle of its body. */

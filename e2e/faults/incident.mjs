@@ -49,10 +49,11 @@ function accepted({ status, text }) {
  * Sends a fault's alerts, and finds the incidents that they opened.
  * @param {World} world
  * @param {number} index
+ * @param {{ echoes?: boolean }} [options]
  */
-export async function raise({ seed, team, outside, journal }, index) {
+export async function raise({ seed, team, outside, journal }, index, { echoes = seeded(seed, "echo", index).chance(ECHOING) } = {}) {
   const [service, namespace] = [SERVICES[index % SERVICES.length], `shop-${index}`];
-  const names = seeded(seed, "echo", index).chance(ECHOING) ? ["LatencyHigh", "QueueLong"] : ["LatencyHigh"];
+  const names = echoes ? ["LatencyHigh", "QueueLong"] : ["LatencyHigh"];
   const alerts = names.map((alertname) => ({
     status: "firing",
     startsAt: new Date().toISOString(),
@@ -144,7 +145,7 @@ export async function drive(world, incident, { story, beforeTurn } = {}) {
       const { claim } = await call("record_hypothesis", { epoch, ...guess, falsifying_test: "Roll it back." });
       note("hypothesis_recorded", claim.id);
       const [first, ...then] = steps().map((action) => ({ action, params: action === "manual_steps" ? { steps: "Promote the standby." } : {} }));
-      lastProposal = (await call("propose_mitigation", { epoch, ...first, then, rationale: guess.statement })).proposal.digest;
+      lastProposal = (await call("propose_mitigation", { epoch, ...first, ...(then.length > 0 && { then }), rationale: guess.statement })).proposal.digest;
       note("mitigation_proposed", lastProposal);
     },
     async AWAITING_OPERATOR_APPROVAL() {

@@ -57,9 +57,13 @@ async function startTarget(t, secret, cure) {
 async function startMetrics(t) {
   /** @type {Map<string, number>} */
   const curedAt = new Map();
+  /** @type {Set<string>} */
+  const refused = new Set();
   const standIn = await startStandIn(t, (_, body) => {
     const form = new URLSearchParams(String(body));
-    const since = curedAt.get(form.get("query")?.match(/namespace="(.*?)"/)?.[1] ?? "") ?? Infinity;
+    const namespace = form.get("query")?.match(/namespace="(.*?)"/)?.[1] ?? "";
+    if (refused.has(namespace)) return { status: 400, body: JSON.stringify({ status: "error", error: "It cannot be read." }) };
+    const since = curedAt.get(namespace) ?? Infinity;
     const [start, end, step] = ["start", "end", "step"].map((name) => Number(form.get(name)));
     const moments = Array.from({ length: Math.round((end - start) / step) + 1 }, (_, index) => start + index * step);
     const values = moments.map((at) => [at, at * 1000 >= since ? "0.2" : "2.4"]);
@@ -67,7 +71,7 @@ async function startMetrics(t) {
   });
   /** @param {string} namespace */
   const cure = (namespace) => void curedAt.set(namespace, curedAt.get(namespace) ?? Date.now());
-  return { ...standIn, cure };
+  return { ...standIn, cure, refused };
 }
 
 /**

@@ -14,7 +14,7 @@ function environment(extra) {
   return { ...Object.fromEntries(own), AWS_EC2_METADATA_DISABLED: "true", ...extra };
 }
 
-export const countersign = (args, { env, ...options } = {}) => run(PROGRAM, args, { env: environment(env), ...options });
+export const countersign = (args, { env, program = PROGRAM, ...options } = {}) => run(program, args, { env: environment(env), ...options });
 
 /** Starts `countersign demo`. Gives the members of demo.json, with the process and an agent's view of the API. */
 export async function startDemo(t, { args = [], dataDir, port, env } = {}) {
@@ -29,14 +29,14 @@ export async function startDemo(t, { args = [], dataDir, port, env } = {}) {
 }
 
 /** Starts `countersign serve` with this settings file. `cli` runs a command against it and gives its output. */
-export async function startServer(t, { settings = "", args = [], dataDir, port, env } = {}) {
+export async function startServer(t, { settings = "", args = [], dataDir, port, env, program = PROGRAM } = {}) {
   dataDir ??= await scratch(t);
   port ??= await freePort();
   await writeFile(join(dataDir, "countersign.toml"), settings);
   const where = ["--config", join(dataDir, "countersign.toml"), "--data-dir", dataDir];
-  const server = start(t, PROGRAM, ["serve", "--port", String(port), ...where, ...args], { env: environment(env) });
+  const server = start(t, program, ["serve", "--port", String(port), ...where, ...args], { env: environment(env) });
   await server.waitFor("the server", () => server.output().includes("Countersign is at"));
-  const cli = (...words) => succeed([...words, ...where], { env });
+  const cli = (...words) => succeed([...words, ...where], { env, program });
   return { url: `http://localhost:${port}`, server, dataDir, port, where, cli };
 }
 

@@ -3,6 +3,7 @@
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -14,7 +15,11 @@ use authority::{
 use countersign::{
     catalog,
     catalog::Bindings,
-    integrations::alerts::{SOURCES, pagerduty},
+    integrations::{
+        alerts::{SOURCES, pagerduty},
+        models::chat::Model,
+    },
+    model::chat::{Message, Request, Usage},
     redaction::Redactor,
     settings::Intake,
 };
@@ -174,4 +179,56 @@ fn documents() {
             assert!(!retrieval::to_html(&document.body, None, false).contains("<b>"));
         }
     });
+}
+
+#[test]
+fn model_streams() {
+    let openai = [
+        r#"{"choices":[{"delta":{"content":"Looking.","refusal":null}}]}"#,
+        r#"{"choices":[{"delta":{"tool_calls":[{"index":0,"id":"c1","function":{"name":"list_changes","arguments":"{\"a\""}}]}}]}"#,
+        r#"{"choices":[{"delta":{"tool_calls":[{"index":0,"function":{"arguments":":1}"}}]},"finish_reason":"tool_calls"}]}"#,
+        r#"{"choices":[],"usage":{"prompt_tokens":90,"completion_tokens":7,"prompt_tokens_details":{"cached_tokens":64}}}"#,
+        "[DONE]",
+    ];
+    let anthropic = [
+        (
+            "message_start",
+            r#"{"message":{"usage":{"input_tokens":26,"cache_read_input_tokens":64,"output_tokens":1}}}"#,
+        ),
+        ("content_block_start", r#"{"index":0,"content_block":{"type":"tool_use","id":"c1","name":"list_changes"}}"#),
+        ("content_block_delta", r#"{"index":0,"delta":{"type":"input_json_delta","partial_json":"{\"a\":1}"}}"#),
+        ("content_block_stop", r#"{"index":0}"#),
+        ("message_delta", r#"{"delta":{"stop_reason":"tool_use"},"usage":{"output_tokens":7}}"#),
+        ("message_stop", "{}"),
+    ];
+    let seeds = [
+        openai.map(|data| format!("data: {data}\n\n")).concat().into_bytes(),
+        anthropic.map(|(event, data)| format!("event: {event}\ndata: {data}\n\n")).concat().into_bytes(),
+    ];
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let models = ["openai", "anthropic"].map(|api| {
+        let settings = format!("api = '{api}'\nurl = 'http://{}/v1'\nmodel = 'fuzzed'", listener.local_addr().unwrap());
+        Model::new(&toml::from_str(&settings).unwrap()).unwrap()
+    });
+    let stream = Arc::<Mutex<Vec<u8>>>::default();
+    let sent = stream.clone();
+    let answer = async move |_: String| ([("content-type", "text/event-stream")], sent.lock().unwrap().clone());
+    runtime.spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
+
+    let messages = vec![Message::Prompt { text: "Look.".into() }];
+    let request = Request { instructions: "Investigate.".into(), tools: Vec::new(), messages };
+    let ask = |place: usize, bytes: &[u8]| {
+        *stream.lock().unwrap() = bytes.into();
+        let mut usage = Usage::default();
+        let reply = runtime.block_on(models[place].ask_once(&request, &mut usage));
+        // Otherwise a provider could refill a budget.
+        assert!(usage.input >= 0 && usage.output >= 0 && usage.cached >= 0);
+        reply
+    };
+    for (place, seed) in seeds.iter().enumerate() {
+        assert_eq!(ask(place, seed).unwrap().calls[0].arguments, serde_json::json!({"a": 1}));
+    }
+    fuzz(&seeds, |place, bytes| drop(ask(place, bytes)));
 }

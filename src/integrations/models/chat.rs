@@ -125,7 +125,7 @@ impl Model {
         self.ask_once(request, usage).await
     }
 
-    async fn ask_once(&self, request: &Request, usage: &mut Usage) -> Result<Reply, Fault> {
+    pub async fn ask_once(&self, request: &Request, usage: &mut Usage) -> Result<Reply, Fault> {
         let seen = Arc::<Seen>::default();
         let ended = self.stream(request, &seen).await;
         // A provider charges for a request that it began to answer.

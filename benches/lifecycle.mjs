@@ -7,7 +7,7 @@ import { run, scratch, until } from "./support/e2e.mjs";
 import { median, range, time } from "./support/figures.mjs";
 import { signIn } from "./support/http.mjs";
 import { CONNECTIONS } from "./support/load.mjs";
-import { alert, CATALOGUED, hypothesis, INTAKE, setUp } from "./support/site.mjs";
+import { alert, hypothesis, INTAKE, setUp } from "./support/site.mjs";
 
 /** @import { Site } from "./support/site.mjs" */
 /** @import { Client } from "./support/http.mjs" */
@@ -22,19 +22,14 @@ const REVIEWED_AND_SIGNED = `incidents i where state = 'REVIEWED' and exists (
 /**
  * One incident, as an alert source, an agent, an operator and a reviewer live through it.
  * @param {Site} site
+ * @param {string} service which has no other open incident
  * @param {Client} agent
  * @param {Client} reviewer
  */
-async function liveThrough(site, agent, reviewer) {
-  const firing = alert(CATALOGUED, { env: crypto.randomUUID() });
+async function liveThrough(site, service, agent, reviewer) {
+  const firing = alert(service, { env: crypto.randomUUID() });
   await site.source.post(INTAKE, { alerts: [firing] });
-  /** @type {string | undefined} */
-  let id;
-  for (let after = ""; !id; ) {
-    /** @type {{ incidents: { id: string, scope: { env: string } }[], next: string }} */
-    const { incidents, next } = JSON.parse(await agent.get(`/api/v1/incidents?limit=25${after}`));
-    [id, after] = [incidents.find(({ scope }) => scope.env === firing.labels.env)?.id, `&cursor=${next}`];
-  }
+  const [{ id }] = JSON.parse(await agent.get(`/api/v1/incidents?limit=1&service=${service}`)).incidents;
   /** @type {(tool: string, input: object) => Promise<any>} */
   const call = (tool, input) => agent.post(`/api/v1/incidents/${id}/tools/${tool}`, input);
 
@@ -47,6 +42,7 @@ async function liveThrough(site, agent, reviewer) {
 
   let seen = proposed;
   while (seen.state !== "POSTCHECK_READY") seen = await call("inspect_incident", { wait_seconds: 60 });
+  assert.equal(seen.verdict, "recovered");
   const assessment = { observation_id: seen.observation.id, classification: "recovered", rationale: "As measured." };
   const { memory } = await call("record_postcheck_assessment", { epoch: seen.epoch, ...assessment });
   await reviewer.post(`/review/${memory.id}`, new URLSearchParams({ ruling: "memory_certified", revision: "1" }));
@@ -80,7 +76,8 @@ async function bareSeconds({ postgres }, script, { commits, bytes }) {
 /** @type {import("./support/figures.mjs").Measurement} */
 export async function lifecycle(t, isQuick) {
   const [rounds, atOnce, each] = isQuick ? [1, 8, 1] : [3, AT_ONCE, 2];
-  const [site, script] = [await setUp(t), join(await scratch(t), "commit.sql")];
+  const services = range(atOnce).map((lane) => `service-${lane}`);
+  const [site, script] = [await setUp(t, {}, { services }), join(await scratch(t), "commit.sql")];
   const reviewer = await signIn(site, "Reviewer", "reviewer");
   const agents = [site.agent];
   while (agents.length < AGENTS) agents.push(await site.bearer("agent"));
@@ -93,7 +90,7 @@ export async function lifecycle(t, isQuick) {
     const before = await written(site);
     const took = await time(async () => {
       await Promise.all(range(atOnce).map(async (lane) => {
-        for (let left = each; left > 0; left--) await liveThrough(site, agents[lane % AGENTS], reviewer);
+        for (let left = each; left > 0; left--) await liveThrough(site, services[lane], agents[lane % AGENTS], reviewer);
       }));
       await until("every receipt", async () => (await site.count(REVIEWED_AND_SIGNED)) === incidents * (round + 1), 120);
     });

@@ -21,7 +21,7 @@ const NEW = ["switched to the standby", "rotated the signing key", "took over th
 export async function logs(t, isQuick) {
   const [rounds, bytes] = isQuick ? [1, 2e7] : [5, 1e9];
   const folder = await scratch(t);
-  const site = await setUp(t, {}, `logs.files.path = "${folder}/{{service}}.log"`);
+  const site = await setUp(t, {}, { more: `logs.files.path = "${folder}/{{service}}.log"` });
   const onset = Date.now() - 5 * MINUTE;
   const [incident] = await site.raise([{ ...alert("quiet"), startsAt: new Date(onset).toISOString() }]);
   const ending = NEW.map((message) => `${new Date().toISOString()} INFO ${message}`);

@@ -23,7 +23,7 @@ export async function look(t, isQuick) {
   );
   const port = await freePort();
   await startPrometheus(t, { port, rules: [], past });
-  const site = await setUp(t, {}, `http://127.0.0.1:${port}`);
+  const site = await setUp(t, {}, { metricsUrl: `http://127.0.0.1:${port}` });
   const services = names.map((name, index) => [name, { dependencies: names.slice(2 * index + 1, 2 * index + 3) }]);
   const catalog = join(site.dataDir, "tree.yaml");
   await writeFile(catalog, JSON.stringify({ services: Object.fromEntries(services) }));

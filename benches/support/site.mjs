@@ -7,7 +7,7 @@ import { client, signIn } from "./http.mjs";
 /** @typedef {Awaited<ReturnType<typeof setUp>>} Site */
 
 export const INTAKE = "/api/v1/intake/alertmanager";
-/** The one service in the catalogue. Its action `roll_back` cures it. */
+/** By default, the one service in the catalogue. Its action `roll_back` cures it. */
 export const CATALOGUED = "catalogued-service";
 
 /**
@@ -39,12 +39,15 @@ export const hypothesis = (epoch, mark) => ({
 /**
  * @param {import("./scope.mjs").Scope} t
  * @param {Record<string, string>} [postgresSettings] Apart from these, Postgres has its defaults.
- * @param {string} [metricsUrl] a metrics source in place of the stand-in
+ * @param {object} [options]
+ * @param {string} [options.metricsUrl] a metrics source in place of the stand-in
+ * @param {string[]} [options.services] those in the catalogue
+ * @param {string} [options.more] further settings
  */
-export async function setUp(t, postgresSettings = {}, metricsUrl = undefined) {
+export async function setUp(t, postgresSettings = {}, { metricsUrl, services = [CATALOGUED], more = "" } = {}) {
   const postgres = await startPostgres(t, { settings: { ...postgresSettings, fsync: "on", synchronous_commit: "on" } });
-  const settings = `database_url = "${postgres.url}"\nrequire_passkey = false\n[memory]\nembeddings = false\n`;
-  const server = await startSite(t, { settings, metricsUrl, settling: { [CATALOGUED]: "1s" } });
+  const settings = `database_url = "${postgres.url}"\nrequire_passkey = false\n${more}\n[memory]\nembeddings = false\n`;
+  const server = await startSite(t, { settings, metricsUrl, settling: Object.fromEntries(services.map((name) => [name, "1s"])) });
   const operator = await signIn(server, "Operator", "operator");
 
   /** @param {string} scope */

@@ -20,6 +20,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("V11__decisions", include_str!("../../migrations/V11__decisions.sql")),
     ("V12__witnessed_log", include_str!("../../migrations/V12__witnessed_log.sql")),
     ("V13__afterwards", include_str!("../../migrations/V13__afterwards.sql")),
+    ("V14__long_lists", include_str!("../../migrations/V14__long_lists.sql")),
 ];
 const APPEND_ONLY: &str = "events, receipts, log_leaves, checkpoints, catalogs";
 

@@ -39,12 +39,13 @@ impl Timeouts {
         self.statement + Duration::from_secs(1)
     }
 
-    /// `scope` is `session`, or `local` for the current transaction alone.
+    /// `scope` is `session`, or `local` for the current transaction alone. Compiling a statement is switched off with
+    /// them, since Postgres cannot interrupt it, and it takes longer than any statement here gains by it.
     pub fn sql(self, scope: &str) -> String {
         let [lock, statement, idle] = [self.lock, self.statement, self.idle_in_transaction].map(|it| it.as_millis());
         format!(
             "set {scope} lock_timeout = {lock}; set {scope} statement_timeout = {statement};
-             set {scope} idle_in_transaction_session_timeout = {idle}"
+             set {scope} idle_in_transaction_session_timeout = {idle}; set {scope} jit = off"
         )
     }
 }

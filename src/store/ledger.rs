@@ -51,6 +51,8 @@ pub async fn append(
     let sql = "with advanced as (
             update incidents set aggregate = $7, state = $8, changed_at = $9, erased = false,
                 settled_at = case when $11 then coalesce(settled_at, $9) end,
+                left_alerts = $11 and case when settled_at is not null then left_alerts else exists (
+                    select from alerts where tenant = $1 and incident = $2 and resolved_at is null) end,
                 acknowledged_at = coalesce(acknowledged_at, case when $10 and (settled_at is null or not $11) then $9 end),
                 recovered_at = case when $11 then coalesce(recovered_at, case when $12 then $9 end) end,
                 proposed_at = coalesce(proposed_at, case when $8 = 'AWAITING_OPERATOR_APPROVAL' then $9 end),

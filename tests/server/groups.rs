@@ -474,3 +474,19 @@ async fn only_the_member_that_was_paged_for_sends_the_pager_an_all_clear() {
         "{events:?}"
     );
 }
+
+#[tokio::test]
+async fn an_incident_can_join_another_of_its_scope_however_many_are_open_elsewhere() {
+    let site = Site::start().await;
+    let raised = |service: &str, env| {
+        let mut labels = alert(service, "HighLatency");
+        labels["env"] = env;
+        firing(&labels, &site.now())
+    };
+    site.send(&["search", "mail"].map(|service| raised(service, json!("production")))).await;
+    site.send(&Vec::from_iter((0..30).map(|number| raised(&format!("trial-{number}"), json!("staging"))))).await;
+
+    let id = async |service| site.incidents(service).await[0]["id"].as_str().unwrap().to_owned();
+    let room = site.operator.get(&format!("/incidents/{}", id("search").await)).await;
+    assert_eq!(room.attribute(r#"<option id="with-"#), id("mail").await);
+}

@@ -4,7 +4,13 @@ use authority::{Epoch, IncidentId, PersonId, Severity, State, TenantId, Timestam
 use postgres_from_row::FromRow;
 
 use super::traits::Trait;
-use crate::{Result, db::Db, model::alert::AlertKey, settings::Hours, store::query::Query};
+use crate::{
+    Result,
+    db::Db,
+    model::alert::{AlertKey, Labels},
+    settings::Hours,
+    store::query::Query,
+};
 
 #[derive(Clone, Debug, FromRow)]
 pub struct Listed {
@@ -84,9 +90,17 @@ const NEED: &str = "case
     when (select bool_or(answer is null) from questions q where (q.tenant, q.incident) = (i.tenant, i.id)) then 'answer'
     when assigned_to is not null then 'acceptance'
     when state not in ('INVESTIGATING', 'POSTCHECK_READY') then null
-    when (aggregate ->> 'tools_taken')::boolean then 'work'
+    when has_tools_taken then 'work'
     when (select count(stopped_because) > 0 from spending s where (s.tenant, s.incident) = (i.tenant, i.id)) then 'budget'
     end";
+
+/// Holds for every incident that has a [`NEED`]. It finds them by index, among any number that have none.
+const MAY_NEED: &str = "i.id = any(array(
+    select id from incidents where tenant = $1
+        and state in ('AWAITING_OPERATOR_APPROVAL', 'APPROVED_AWAITING_EXECUTION', 'EXECUTION_UNKNOWN', 'POSTCHECK_UNAVAILABLE')
+    union select id from incidents where tenant = $1 and is_burning and (assigned_to is not null or has_tools_taken)
+    union select incident from questions where tenant = $1 and answer is null
+    union select incident from spending where tenant = $1 and stopped_because is not null))";
 
 #[derive(Clone, Copy, Debug, Default)]
 pub enum Stage {
@@ -96,6 +110,8 @@ pub enum Stage {
     Open,
     /// Its fault is not over, or an operator is still needed.
     Burning,
+    /// It has neither recovered nor been closed.
+    Unsettled,
     /// It has a [`Need`].
     Needing,
     /// It is burning, and has none.
@@ -153,6 +169,7 @@ pub struct Filter<'a> {
     pub services: &'a [String],
     pub service: Option<&'a str>,
     pub alert: Option<&'a str>,
+    pub scope: Option<&'a Labels>,
     pub team: Option<Team<'a>>,
     /// They have claimed it, or it is assigned to them.
     pub person: Option<PersonId>,
@@ -168,17 +185,17 @@ pub struct Filter<'a> {
 }
 
 const IS_OPEN: &str = "state not in ('REVIEWED', 'CLOSED')";
-/// The rest of an incident that has recovered is the agent's assessment and the review of its lesson.
-const IS_OVER: &str =
-    "(state in ('REVIEWED', 'CLOSED', 'PENDING_REVIEW') or (state = 'POSTCHECK_READY' and settled_at is not null))";
+
 const LAST_AND_UNATTENDED: &str = "state = 'CLOSED' and not (aggregate ->> 'attended')::boolean and not exists (
     select from incidents later where (later.tenant, later.service, later.recurrence_of) = (i.tenant, i.service, i.id)
         and later.position > i.position and later.position > 0)";
-const STANDS_FOR_ITSELF: &str = "not exists (
-    select from group_members m join incident_groups g on (g.tenant, g.id) = (m.tenant, m.group_id)
-        join incidents o on (o.tenant, o.id) = (g.tenant, g.origin)
-    where (m.tenant, m.incident) = (i.tenant, i.id) and o.id <> i.id and o.settled_at is null
-        and exists (select from group_members own where (own.tenant, own.incident, own.group_id) = (o.tenant, o.id, g.id)))";
+/// No other unsettled incident of its group is the origin. As in [`FOLLOWERS`], each step is a look-up by key.
+const STANDS_FOR_ITSELF: &str = "(select origin <> i.id
+        and g.id = (select group_id from group_members where (tenant, incident) = (g.tenant, g.origin))
+        and (select settled_at is null from incidents where (tenant, id) = (g.tenant, g.origin))
+    from incident_groups g
+    where g.tenant = i.tenant and g.id = (select group_id from group_members where (tenant, incident) = (i.tenant, i.id))
+    ) is not true";
 const IN_THE_GROUP: &str = "i.id = any(array(select incident from group_members
     where tenant = $1 and group_id = (select group_id from group_members where (tenant, incident) = ($1, $?))))";
 
@@ -196,6 +213,7 @@ impl Filter<'_> {
         query.require_with("service = any($?)", listed(self.services));
         query.require_with("service = $?", self.service);
         query.require_with("alert = $?", self.alert);
+        query.require_with("scope = $?", self.scope);
         query.require_with("$? in (claimed_by, assigned_to)", self.person);
         query.require_with("strpos(lower(concat_ws(' ', title, service, alert)), lower($?)) > 0", self.text);
         query.require_with("opened_at >= $?", self.since);
@@ -214,12 +232,13 @@ impl Filter<'_> {
         match self.stage {
             Stage::Any => {}
             Stage::Open => query.require(IS_OPEN),
-            Stage::Burning => query.require(&format!("{IS_OPEN} and not {IS_OVER}")),
-            Stage::Needing => query.require(&format!("{IS_OPEN} and {NEED} is not null")),
-            Stage::Unneeding => query.require(&format!("{IS_OPEN} and not {IS_OVER} and {NEED} is null")),
-            Stage::Overridden => query.require("aggregate ? 'open_overrides'"),
+            Stage::Burning => query.require("is_burning"),
+            Stage::Unsettled => query.require(&format!("{IS_OPEN} and settled_at is null")),
+            Stage::Needing => query.require(&format!("{MAY_NEED} and {NEED} is not null")),
+            Stage::Unneeding => query.require(&format!("is_burning and {NEED} is null")),
+            Stage::Overridden => query.require("has_open_overrides"),
             Stage::OutlivedSince(time) => {
-                query.require_with(&format!("settled_at > $? and {IS_OVER}"), Some(time));
+                query.require_with("left_alerts and settled_at > $? and not is_burning", Some(time));
                 let fires = "select bool_or(stale_at > $?) from alerts a
                              where (a.tenant, a.incident) = (i.tenant, i.id) and resolved_at is null";
                 query.require_with(fires, Some(now));
@@ -233,7 +252,7 @@ impl Filter<'_> {
         }
         match self.grouping {
             Grouping::Each => {}
-            Grouping::ByOrigin => query.require(&format!("{NEED} is not null or {STANDS_FOR_ITSELF}")),
+            Grouping::ByOrigin => query.require(&format!("{STANDS_FOR_ITSELF} or {NEED} is not null")),
             Grouping::With(id) => query.require_with(IN_THE_GROUP, Some(id)),
             Grouping::Beneath(id) => {
                 query.require_with(&format!("{IN_THE_GROUP} and i.id <> $? and {NEED} is null"), Some(id));
@@ -251,13 +270,21 @@ pub async fn list(db: &Db, tenant: TenantId, filter: &Filter<'_>, limit: usize, 
             ("position desc", 0)
         }
         Order::Past { skip } => ("position desc", skip),
-        Order::Pressing { skip } => (
-            "need is null, array_position(array['critical', 'error', 'warning', 'info'], severity),
-             case when need is not null then position end, position desc",
-            skip,
-        ),
+        Order::Pressing { skip } => {
+            ("need is null, severity_rank, case when need is not null then position end, position desc", skip)
+        }
     };
     let (limit, skip, now) = (query.bind(limit as i64), query.bind(skip as i64), query.bind(now));
+    let found = format!("select *, {NEED} as need from incidents i where {}", query.conditions());
+    let found = match (filter.order, filter.stage) {
+        (Order::Newest(_) | Order::Past { .. }, _) | (Order::Pressing { .. }, Stage::Needing) => found,
+        // Each half stops once it could fill the page. Of a plain `is null`, Postgres would expect too few rows for that.
+        (Order::Pressing { .. }, _) => format!(
+            "({found} and {MAY_NEED} and {NEED} is not null order by severity_rank, position limit {limit}::int8 + {skip}::int8)
+             union all
+             ({found} and num_nulls({NEED}) > 0 order by severity_rank, position desc limit {limit}::int8 + {skip}::int8)"
+        ),
+    };
     let sql = format!(
         "select i.id, title, service, alert, scope, spellings, severity, state, need, team, taken_from, flaps, counts.*,
                 opened_at, acknowledged_at, proposed_at, decided_at, recovered_at, ended_at,
@@ -265,15 +292,12 @@ pub async fn list(db: &Db, tenant: TenantId, filter: &Filter<'_>, limit: usize, 
                 (select name from people p where (p.tenant, p.id) = (i.tenant, i.claimed_by)) as claimed_by,
                 (select name from people p where (p.tenant, p.id) = (i.tenant, i.assigned_to)) as assigned_to,
                 {FOLLOWERS} as followers
-         from (
-             select * from (select *, {NEED} as need from incidents i where {}) found order by {order} limit {limit} offset {skip}
-         ) i, lateral (
+         from (select * from ({found}) found order by {order} limit {limit} offset {skip}) i, lateral (
              select count(*) filter (where stale_at > {now}) as firing_alerts,
                     count(*) filter (where stale_at <= {now}) as stale_alerts
              from alerts a where (a.tenant, a.incident) = (i.tenant, i.id) and resolved_at is null
          ) counts
-         order by {order}",
-        query.conditions()
+         order by {order}"
     );
     db.all(&sql, &query.values()).await
 }

@@ -192,7 +192,7 @@ pub async fn group_standing(db: &Db, tenant: TenantId, incident: IncidentId) -> 
     let sql = format!(
         "select count(*) filter (where state = 'AWAITING_OPERATOR_APPROVAL') > 0 as is_deciding,
                 count(*) filter (where state <> 'INVESTIGATING') > 0 as is_acting,
-                count(*) filter (where (aggregate ->> 'tools_taken')::boolean) > 0 as has_tools_taken
+                count(*) filter (where has_tools_taken) > 0 as has_tools_taken
          from incidents where tenant = $1 and id in {WITH_ITS_GROUP} and settled_at is null"
     );
     Ok(db.first(&sql, &[&tenant, &incident]).await?.unwrap_or_default())

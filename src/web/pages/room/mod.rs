@@ -166,10 +166,14 @@ pub async fn show(
         None => None,
     };
     let related = Related::of(&db, &record).await?;
-    let origins = Filter { stage: listing::Stage::Open, grouping: Grouping::ByOrigin, ..Filter::default() };
+    let origins = Filter {
+        stage: listing::Stage::Unsettled,
+        scope: Some(&record.key.scope),
+        grouping: Grouping::ByOrigin,
+        ..Filter::default()
+    };
     let mut joinable = listing::list(&db, tenant, &origins, RELATED_SHOWN, now).await?;
-    joinable
-        .retain(|other| other.key.scope == record.key.scope && ![Some(id), related.origin].contains(&Some(other.id)));
+    joinable.retain(|other| ![Some(id), related.origin].contains(&Some(other.id)));
 
     let mut questions = questions::all(&db, tenant, id).await?;
     questions.retain(|question| question.answered_by != Some(Speaker::Operator) && !record.incident.settled);

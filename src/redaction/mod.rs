@@ -1,5 +1,6 @@
 //! Replaces credentials with labelled holes before text is stored.
 
+mod batch;
 mod key_lines;
 mod named;
 mod patterns;
@@ -12,6 +13,7 @@ use prometheus_client::metrics::{counter::Counter, family::Family};
 use regex::Regex;
 use serde_json::Value;
 
+pub use self::batch::Batch;
 use self::patterns::{MAINTAINED, OWN};
 use crate::model::{alert::Labels, text};
 
@@ -150,40 +152,9 @@ impl Redactor {
         ((cleaned + &text[done..]).into(), holes)
     }
 
-    /// Every string in it, at any depth. That includes names, since a map can be keyed by a database's address.
+    /// As [`Batch::clean_json`].
     pub fn clean_json(&self, json: &mut Value) {
-        match json {
-            Value::String(text) => {
-                if let (Cow::Owned(cleaned), _) = self.clean_and_count(text) {
-                    *text = cleaned;
-                }
-            }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.clean_json(item)),
-            Value::Object(members) => {
-                // A list of variables gives each one's name beside its value.
-                let variable = members.get("name").and_then(Value::as_str).map(String::from);
-                for (name, mut member) in std::mem::take(members) {
-                    self.clean_member(variable.as_ref().filter(|_| name == "value").unwrap_or(&name), &mut member);
-                    members.insert(self.clean(name).into(), member);
-                }
-            }
-            _ => {}
-        }
-    }
-
-    /// What is nested under a secret's name, as in `"password": {"old": …}`, is judged by that name too.
-    fn clean_member(&self, name: &str, member: &mut Value) {
-        match member {
-            Value::String(text) if self.is_named_secret(name, text) => *member = self.hole(named::LABEL).into(),
-            Value::Number(number) if self.is_named_secret(name, &number.to_string()) => {
-                *member = self.hole(named::LABEL).into();
-            }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.clean_member(name, item)),
-            Value::Object(members) if self.is_named_secret(name, "") => {
-                members.values_mut().for_each(|inner| self.clean_member(name, inner));
-            }
-            _ => self.clean_json(member),
-        }
+        self.batch().clean_json(json);
     }
 
     fn find(&self, text: &str) -> Vec<(Range<usize>, String)> {

@@ -17,7 +17,7 @@ use crate::{
         alert::{Details, Reasons, Signal, Status},
         text,
     },
-    redaction::Redactor,
+    redaction::{Batch, Redactor},
     settings::Intake,
 };
 
@@ -74,7 +74,8 @@ impl AlertSource for Alertmanager {
             false => Code::MalformedJson.because(format!("The body is not JSON: {error}.")),
         })?;
         let spellings = Spellings::new(intake);
-        let read = |raw: &&RawValue| signal(serde_json::from_str(raw.get()).ok()?, &status, &spellings, redactor);
+        let mut cleaner = redactor.batch();
+        let read = |raw: &&RawValue| signal(serde_json::from_str(raw.get()).ok()?, &status, &spellings, &mut cleaner);
         let signals: Vec<_> = alerts.iter().filter_map(read).collect();
         Code::Invalid.unless(
             alerts.is_empty() || !signals.is_empty(),
@@ -84,13 +85,13 @@ impl AlertSource for Alertmanager {
     }
 }
 
-fn signal(mut alert: Alert, group_status: &Value, spellings: &Spellings, redactor: &Redactor) -> Option<Signal> {
+fn signal(mut alert: Alert, group_status: &Value, spellings: &Spellings, cleaner: &mut Batch) -> Option<Signal> {
     // Two alerts that differ only in a secret are still two.
     let identity = Some(wire::labels(&alert.labels)).filter(|labels| !labels.0.is_empty())?;
     for text in [&mut alert.labels, &mut alert.annotations] {
-        redactor.clean_json(text);
+        cleaner.clean_json(text);
     }
-    let details = Box::new(details(&alert, spellings, redactor));
+    let details = Box::new(details(&alert, spellings, cleaner));
     // A firing group can hold resolved alerts, so the group's status is only a fallback.
     let status = alert.status.as_str().or(group_status.as_str()).unwrap_or("firing");
     let status = match status.to_lowercase().as_str() {
@@ -104,7 +105,7 @@ fn signal(mut alert: Alert, group_status: &Value, spellings: &Spellings, redacto
 }
 
 /// The alert's labels and annotations have been cleaned.
-fn details(alert: &Alert, spellings: &Spellings, redactor: &Redactor) -> Details {
+fn details(alert: &Alert, spellings: &Spellings, cleaner: &mut Batch) -> Details {
     let labels = wire::labels(&alert.labels);
     let annotation = |names: &[&'static str], limit| {
         names.iter().find_map(|name| Some((*name, wire::text(&alert.annotations[name], limit)?)))
@@ -115,7 +116,7 @@ fn details(alert: &Alert, spellings: &Spellings, redactor: &Redactor) -> Details
         None => annotation(&["summary", "title", "message"], 1_000).unwrap_or_default(),
     };
     let (description_name, description) = annotation(&["description", "message"], 4_000).unwrap_or_default();
-    let (links, facts) = extras(alert, [summary_name, description_name], redactor).finish();
+    let (links, facts) = extras(alert, [summary_name, description_name], cleaner).finish();
 
     let reading = spellings.read(&labels);
     let service = reading.service().unwrap_or_else(Found::unassigned);
@@ -139,7 +140,7 @@ fn details(alert: &Alert, spellings: &Spellings, redactor: &Redactor) -> Details
 }
 
 /// `shown` are the annotations that already stand as the summary and the description.
-fn extras(alert: &Alert, shown: [&str; 2], redactor: &Redactor) -> Extras {
+fn extras(alert: &Alert, shown: [&str; 2], cleaner: &mut Batch) -> Extras {
     let mut extras = Extras::default();
     // The first link is the one that a short result keeps.
     for (name, address) in [
@@ -151,7 +152,7 @@ fn extras(alert: &Alert, shown: [&str; 2], redactor: &Redactor) -> Extras {
         ("Silence", &alert.silence_url),
     ] {
         if let Some(address) = address.as_str() {
-            extras.add_link(name, &redactor.clean(address));
+            extras.add_link(name, &cleaner.clean(address));
         }
     }
     // Grafana's own bookkeeping is in names like `__orgId__`.
@@ -165,7 +166,7 @@ fn extras(alert: &Alert, shown: [&str; 2], redactor: &Redactor) -> Extras {
     }
     let values = alert.values.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or(Value::Null);
     for (name, mut measured) in [("values", values), ("valueString", alert.value_string.clone())] {
-        redactor.clean_json(&mut measured);
+        cleaner.clean_json(&mut measured);
         extras.add(name, &measured);
     }
     extras

@@ -194,7 +194,9 @@ impl Spellings {
                 by_name.entry(Name::of(name)).or_insert(Label { name, value });
             }
         }
-        Reading { spellings: self, by_name }
+        let exported =
+            by_name.iter().filter_map(|(name, label)| Some((Name(name.0.strip_prefix("exported")?.into()), *label)));
+        Reading { spellings: self, exported: exported.collect(), by_name }
     }
 
     /// `None` if the word is not known. `field` says where it stood.
@@ -229,6 +231,8 @@ struct Label<'a> {
 pub struct Reading<'a> {
     spellings: &'a Spellings,
     by_name: BTreeMap<Name, Label<'a>>,
+    /// Each `exported_NAME`, by its `NAME`.
+    exported: BTreeMap<Name, Label<'a>>,
 }
 
 impl<'a> Reading<'a> {
@@ -301,7 +305,7 @@ impl<'a> Reading<'a> {
         };
         let applies = rule.when.is_empty() || rule.when.iter().any(holds);
         rule.labels.iter().filter(move |_| applies).filter_map(|name| {
-            let exported = self.by_name.get(&Name(format!("exported{}", name.0))).filter(|_| rule.setting.is_none());
+            let exported = self.exported.get(name).filter(|_| rule.setting.is_none());
             exported.or(self.by_name.get(name)).copied()
         })
     }

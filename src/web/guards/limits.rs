@@ -24,6 +24,9 @@ const CALLS_IN_A_BURST: NonZero<u32> = NonZero::new(2_000).unwrap();
 const REMEMBERED_CALLERS: usize = 10_000;
 /// Of the groups of alerts that are being received or stored.
 const ALERT_BYTES_AT_ONCE: usize = 512 << 20;
+/// Enough to keep two cores busy while some wait for their commits, and far fewer than the pool's connections, so that
+/// a storm of alerts leaves room for an approval.
+const BATCHES_AT_ONCE: usize = 4;
 const TIME_IN_LINE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
@@ -55,16 +58,10 @@ impl Default for Limits {
         Self {
             sign_ins: Arc::new(RateLimiter::keyed(Quota::per_minute(SIGN_INS_A_MINUTE))),
             calls: Arc::new(RateLimiter::keyed(Quota::per_second(CALLS_A_SECOND).allow_burst(CALLS_IN_A_BURST))),
-            batches: Arc::new(Semaphore::new(batches_at_once())),
+            batches: Arc::new(Semaphore::new(BATCHES_AT_ONCE)),
             alert_bytes: Arc::new(Semaphore::new(ALERT_BYTES_AT_ONCE)),
         }
     }
-}
-
-/// No more than there are cores, and far fewer than the pool's connections, so that a storm of alerts leaves
-/// room for an approval.
-fn batches_at_once() -> usize {
-    std::thread::available_parallelism().map_or(2, NonZero::get).clamp(2, 4)
 }
 
 impl Limits {
@@ -81,6 +78,7 @@ impl Limits {
     pub fn hold_alerts(&self) -> Held {
         Held(self.alert_bytes.clone().try_acquire_many_owned(0).expect("it is never closed"))
     }
+
     pub async fn admit_alerts(&self) -> Result<OwnedSemaphorePermit> {
         let admitted =
             tokio::time::timeout(TIME_IN_LINE, self.batches.clone().acquire_owned()).await.ok().and_then(Result::ok);

@@ -136,8 +136,11 @@ async fn assign(
     fresh: &mut [Fresh<'_>],
     former: &HashMap<Digest, Digest>,
 ) -> Result<Vec<Arrival>> {
-    let firing: Vec<_> =
-        fresh.iter_mut().filter(|alert| alert.has_fired).map(|alert| (alert.details.key.digest(), alert)).collect();
+    let mut firing = Vec::new();
+    for alike in fresh.chunk_by_mut(|a, b| a.details.key == b.details.key) {
+        let signature = alike[0].details.key.digest();
+        firing.extend(alike.iter_mut().filter(|alert| alert.has_fired).map(|alert| (signature, alert)));
+    }
     let mutes = mutes::active(tx, tenant, workflow.clock.now()).await?;
     let lost_at = installation::lost_at(tx).await?;
     let signatures: BTreeSet<_> = firing.iter().map(|(own, _)| own).chain(former.values()).copied().collect();

@@ -11,7 +11,7 @@ use crate::{
     catalog::{Bindings, Catalog},
     integrations,
     integrations::{
-        aws::s3::Bucket,
+        aws::Bucket,
         channels,
         channels::{Carrier, Delivery},
         evidence::{mcp::Definition, prometheus::Range},

@@ -2,6 +2,7 @@
 
 pub mod action_target;
 pub mod alerts;
+#[cfg_attr(not(feature = "aws"), path = "aws/left_out.rs")]
 pub mod aws;
 pub mod channels;
 pub mod evidence;

@@ -13,7 +13,7 @@ use authority::{Digest, IncidentId, TenantId, Timestamp, ledger::canonical::Labe
 use super::{Edition, bundle, file_name};
 use crate::{
     Result,
-    integrations::aws::s3::Bucket,
+    integrations::aws::Bucket,
     model::files,
     receipts::Notary,
     settings::Settings,
@@ -77,11 +77,7 @@ pub async fn remove_unfinished(notary: &Notary) -> Result<()> {
 
 fn remove_drafts(archive: &Path, before: std::time::SystemTime) {
     for entry in walkdir::WalkDir::new(archive).min_depth(2).max_depth(2).into_iter().flatten() {
-        let name = entry.file_name().to_string_lossy();
-        // The first release put eight hex digits after the name.
-        let is_of_first_release =
-            name.split_once(".zip.").is_some_and(|(_, end)| end.len() == 8 && hex::decode(end).is_ok());
-        if (name.starts_with(files::DRAFT) || is_of_first_release)
+        if entry.file_name().to_string_lossy().starts_with(files::DRAFT)
             && fs::metadata(entry.path()).and_then(|file| file.modified()).is_ok_and(|written| written < before)
         {
             let _ = fs::remove_file(entry.path());

@@ -17,7 +17,7 @@ use ed25519_dalek::{
 
 use crate::{
     Code, Result,
-    integrations::aws::kms::KmsKey,
+    integrations::aws::KmsKey,
     model::{error::OrNotFound, files, random},
     receipts::{Notary, log},
     settings::Settings,

@@ -182,7 +182,7 @@ impl Default for Deadlines {
 impl Default for Memory {
     fn default() -> Self {
         Self {
-            embeddings: true,
+            embeddings: cfg!(feature = "embeddings"),
             model_dir: None,
             converter: None,
             hub_url: "https://huggingface.co".parse().expect("it is a URL"),

@@ -1,18 +1,12 @@
-//! The local sentence-embedding model: a BERT encoder whose token states are averaged.
+//! A BERT encoder whose token states are averaged.
 
-mod bert;
-mod source;
-
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-};
+use std::{fs, path::Path};
 
 use sha2::{Digest, Sha256};
 use tokenizers::{Tokenizer, TruncationParams};
 
-pub use self::source::{DEFAULT_MODEL, ModelFile, ModelSource};
-use self::{
+use super::{
+    ModelError,
     bert::{Bert, Config},
     source::{CONFIG, TOKENIZER, WEIGHTS},
 };
@@ -26,14 +20,6 @@ const MAX_TOKENS: usize = 256;
 
 /// Spares the tokenizer text that would be cut anyway.
 const MAX_INPUT_BYTES: usize = 16 * MAX_TOKENS;
-
-#[derive(Debug, thiserror::Error)]
-pub enum ModelError {
-    #[error("cannot read {path}: {cause}. A model's folder holds {CONFIG}, {TOKENIZER} and {WEIGHTS}")]
-    Missing { path: PathBuf, cause: io::Error },
-    #[error("cannot use {path}: {cause}. Download it again, or choose a BERT sentence-embedding model")]
-    Unusable { path: PathBuf, cause: String },
-}
 
 pub struct Model {
     id: String,

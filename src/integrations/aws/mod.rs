@@ -1,8 +1,8 @@
 //! What the KMS and S3 clients share.
 
-pub mod kms;
-pub mod s3;
-pub mod sigv4;
+mod kms;
+mod s3;
+mod sigv4;
 
 use anyhow::{Context, Result};
 use aws_config::{BehaviorVersion, Region, SdkConfig, retry::RetryConfig, timeout::TimeoutConfig};
@@ -13,11 +13,12 @@ use aws_smithy_http_client::{
     tls::{Provider, rustls_provider::CryptoMode},
 };
 
+pub use self::{kms::KmsKey, s3::Bucket, sigv4::Signer};
 use super::{http::PATIENCE, proxy::Proxies};
 use crate::settings::Aws;
 
 /// The outbox retries, so the SDK does not.
-pub async fn configure(settings: &Aws) -> Result<SdkConfig> {
+async fn configure(settings: &Aws) -> Result<SdkConfig> {
     let http = http_client(settings.endpoint.as_ref().map_or("https", |endpoint| endpoint.scheme()))?;
     let mut loader = aws_config::defaults(BehaviorVersion::latest())
         .http_client(http)

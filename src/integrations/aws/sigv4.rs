@@ -22,10 +22,10 @@ pub struct Signer {
 }
 
 impl Signer {
-    pub fn new(settings: &SigV4) -> Self {
+    pub fn new(settings: &SigV4) -> Result<Self> {
         let SigV4 { region, access_key_id, secret_access_key } = settings.clone();
         let settings = Aws { name: String::new(), region, endpoint: None, access_key_id, secret_access_key };
-        Self { settings, credentials: Mutex::default() }
+        Ok(Self { settings, credentials: Mutex::default() })
     }
 
     pub async fn sign(&self, request: &mut Request) -> Result<()> {

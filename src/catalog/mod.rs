@@ -29,6 +29,7 @@ pub use service::{Check, Service, Timing};
 pub use template::{ANY_SCOPE, Bindings, labels_in};
 pub use way_back::{Look, Read, Through, Undo};
 
+use crate::model::runner;
 use crate::{
     Code, Result,
     model::{
@@ -95,7 +96,7 @@ impl Catalog {
         radius
     }
 
-    /// `signatures` are the incident's, its own first.
+    /// `keys` are the incident's, its own first.
     pub fn offers<'a>(&'a self, keys: &'a [AlertKey]) -> Vec<Offer<'a>> {
         let radius = self.blast_radius(keys);
         let in_scope = |action: &Action| keys.first().is_some_and(|own| action.applies_in(&own.scope));
@@ -165,9 +166,7 @@ impl Catalog {
 
 /// Names of actions, parameters and checks go into tool results and receipts as they are.
 fn check_name(name: &str) -> Result<(), String> {
-    let is_plain =
-        (1..=48).contains(&name.len()) && name.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-".contains(&c));
-    ensure(is_plain, format!("the name {name:?} must be 1 to 48 letters, digits, _ or -"))
+    ensure(runner::is_name(name), format!("the name {name:?} must be {}", runner::NAMING))
 }
 
 fn ensure(holds: bool, otherwise: impl Into<String>) -> Result<(), String> {

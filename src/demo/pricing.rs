@@ -132,7 +132,7 @@ async fn write_past(past: &Demo, stage: &Stage, fault: Fault) -> Result<()> {
             incident: None,
             at,
         };
-        change_events::add(&app.workflow.database.connect().await?, tenant, &change).await?;
+        change_events::add(&app.workflow.database.connect().await?, tenant, &change, None).await?;
     }
     for since in (1..=DAYS).rev().map(|days| fault.since - DAY * days) {
         for (now, until) in [(since, None), (since + PEAK, Some(since + PEAK))] {

@@ -18,7 +18,7 @@ use crate::{
         passkeys, people,
         people::Person,
     },
-    workflow::{Backing, Principal, Texts, Workflow, tenant},
+    workflow::{Workflow, tenant},
 };
 
 /// What a browser returns when it has created a passkey. Attestation is not asked for.
@@ -138,8 +138,7 @@ pub async fn redeem(
 
     let active = purpose == Purpose::EnrolActive;
     let change = Change::PasskeyEnrolled { person, key, credential, active, model };
-    tenant::apply(workflow, &tx, &Principal::application(tenant), &Backing::Channel, change, &mut Texts::default())
-        .await?;
+    tenant::act(workflow, &tx, tenant, change).await?;
     let person = people::get(&tx, tenant, person).await?;
     tx.commit().await?;
     Ok((person, active))

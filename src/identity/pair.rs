@@ -14,7 +14,7 @@ use crate::{
         people,
         people::Person,
     },
-    workflow::{Backing, Principal, Texts, Workflow, tenant},
+    workflow::{Workflow, tenant},
 };
 
 const TIME_TO_PAIR: Duration = Duration::from_secs(600);
@@ -42,7 +42,6 @@ pub async fn look_up(workflow: &Workflow, secret: &str) -> Result<Person> {
 pub async fn redeem(workflow: &Workflow, secret: &str, passkey: NewPasskey) -> Result<()> {
     let (tx, NewPasskey { credential, key, model }) = (workflow.database.begin().await?, passkey);
     let Invitation { tenant, person, .. } = for_pairing(invitations::use_up(&tx, secret, workflow.clock.now()).await?)?;
-    let (who, change) = (Principal::application(tenant), Change::DevicePaired { person, key, credential, model });
-    tenant::apply(workflow, &tx, &who, &Backing::Channel, change, &mut Texts::default()).await?;
+    tenant::act(workflow, &tx, tenant, Change::DevicePaired { person, key, credential, model }).await?;
     tx.commit().await
 }

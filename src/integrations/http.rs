@@ -1,6 +1,6 @@
 //! What every outgoing request shares: no redirects, no hidden retries, bounded time and size.
 
-use std::{path::Path, time::Duration};
+use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use reqwest::{
@@ -11,6 +11,7 @@ use tokio::{net::TcpStream, time::timeout};
 use url::Url;
 
 use super::{channels::Undelivered, proxy::Proxies};
+use crate::settings::Secret;
 
 pub const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -41,6 +42,26 @@ fn through_proxies(builder: ClientBuilder) -> Result<ClientBuilder> {
 
 pub fn client(ca_file: Option<&Path>) -> Result<Client> {
     Ok(builder(ca_file)?.timeout(PATIENCE).build()?)
+}
+
+/// How a request says who sends it.
+pub struct Credentials<'a> {
+    pub bearer_token: &'a Option<Secret>,
+    pub username: &'a Option<String>,
+    pub password: &'a Option<Secret>,
+    pub headers: &'a BTreeMap<String, String>,
+}
+
+impl Credentials<'_> {
+    pub fn apply(&self, mut request: RequestBuilder) -> Result<RequestBuilder> {
+        if let Some(token) = self.bearer_token {
+            request = request.bearer_auth(token.reveal()?);
+        }
+        if let Some(username) = self.username {
+            request = request.basic_auth(username, self.password.as_ref().map(Secret::reveal).transpose()?);
+        }
+        Ok(self.headers.iter().fold(request, |request, (name, value)| request.header(name, value)))
+    }
 }
 
 /// Sends it. An error leaves the URL out, because for Slack the URL is the secret.

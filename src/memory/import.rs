@@ -35,10 +35,8 @@ pub struct Import {
     pub memory: MemoryId,
     pub name: String,
     bytes: Bytes,
-    #[serde(default)]
     is_converted: bool,
     /// What the importer said in place of what was understood.
-    #[serde(default)]
     pub correction: Option<Understanding>,
     /// How it stands to a document that already has its name, if one does.
     remark: Option<String>,

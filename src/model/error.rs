@@ -105,7 +105,7 @@ impl Error {
     pub fn message(&self) -> String {
         match self {
             Self::Internal(_) => "Something went wrong on the server. Its log has the cause.".into(),
-            _ => self.to_string(),
+            Self::Refused(_) | Self::Declined(..) | Self::Database(_) => self.to_string(),
         }
     }
 
@@ -117,7 +117,7 @@ impl Error {
     pub fn in_full(&self) -> String {
         match self {
             Self::Database(cause) | Self::Internal(cause) => format!("{cause:#}"),
-            _ => self.to_string(),
+            Self::Refused(_) | Self::Declined(..) => self.to_string(),
         }
     }
 }

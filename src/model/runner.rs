@@ -27,7 +27,7 @@ pub const MAX_SCRIPTS: usize = 100;
 pub const MAX_DESCRIPTION: usize = 200;
 pub const NAMING: &str = "1 to 48 letters, digits, _ or -";
 
-/// For a runner, a script or a parameter. The catalogue has the same rule.
+/// For a runner, a script, an action, a parameter or a check.
 pub fn is_name(name: &str) -> bool {
     (1..=48).contains(&name.len()) && name.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-".contains(&c))
 }

@@ -22,6 +22,15 @@ pub fn clip(text: &str, limit: usize) -> String {
     }
 }
 
+/// At most this many characters stand for it in a JSON string, as a browser counts them.
+pub fn json_length(character: char) -> usize {
+    match character {
+        '"' | '\\' | '\n' | '\r' | '\t' => 2,
+        ..' ' => 6,
+        other => other.len_utf16(),
+    }
+}
+
 /// Postgres cannot store NUL, so it becomes the replacement character.
 pub fn storable(text: &str) -> String {
     text.replace('\0', "\u{fffd}")

@@ -1,4 +1,5 @@
-//! All SQL, grouped by subject as [`crate::workflow`] is. Every query of a tenant's rows names the tenant.
+//! All SQL, grouped by subject as [`crate::workflow`] is. Every query of a tenant's rows names the tenant, except
+//! those that find a row by a secret or a credential.
 
 pub mod afterwards;
 pub mod clock;

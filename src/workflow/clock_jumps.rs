@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use authority::{Command, State, Timestamp, tenant::Change};
 
-use super::{Backing, Principal, Texts, Workflow, incident::LockedIncident, tenant};
+use super::{Principal, Texts, Workflow, incident::LockedIncident, tenant};
 use crate::{
     Result,
     db::{Party, Tx},
@@ -49,9 +49,7 @@ pub(super) async fn correct_incident(locked: &mut LockedIncident<'_>) -> Result<
 
 pub(super) async fn correct_tenant(workflow: &Workflow, tx: &Tx, who: &Principal) -> Result<()> {
     if is_ahead(tenants::lock_head(tx, who.tenant).await?.at, workflow.clock.now()) {
-        let application = Principal::application(who.tenant);
-        tenant::apply(workflow, tx, &application, &Backing::Channel, Change::ClockCorrected, &mut Texts::default())
-            .await?;
+        tenant::act(workflow, tx, who.tenant, Change::ClockCorrected).await?;
     }
     Ok(())
 }

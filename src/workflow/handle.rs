@@ -8,13 +8,17 @@ use std::{
 use authority::{IncidentId, TenantId};
 use tokio::sync::Semaphore;
 
+use serde_json::Value;
+
 use crate::{
     Result,
     catalog::Catalog,
     db::{Database, Db},
+    integrations::evidence::kubernetes,
     integrations::evidence::logs::Logs,
     integrations::evidence::{kubernetes::Kubernetes, mcp::McpServer, prometheus::Prometheus, runbooks::Runbooks},
     model::clock::Clock,
+    model::text,
     monitoring::Metrics,
     redaction::{Redacted, Redactor},
     settings::Settings,
@@ -77,6 +81,19 @@ impl Workflow {
 
     pub fn redact(&self, text: impl AsRef<str>) -> Redacted {
         self.redactor.clean(text)
+    }
+
+    /// For what an outside system answered. JSON is cleaned as a structure, where a member's name can give a secret away.
+    /// It loses its indentation and, if it is an object of Kubernetes, its data and environment values.
+    pub fn redact_answer(&self, answer: &str) -> Redacted {
+        match serde_json::from_str::<Value>(answer) {
+            Ok(mut json @ (Value::Object(_) | Value::Array(_) | Value::String(_))) => {
+                kubernetes::leave_out_values(&mut json);
+                self.redactor.clean_json(&mut json);
+                Redacted::exact(json.to_string())
+            }
+            Ok(_) | Err(_) => self.redact(text::storable(answer.trim())),
+        }
     }
 
     pub fn room_url(&self, incident: IncidentId) -> String {

@@ -37,7 +37,6 @@ pub struct Principal {
     /// Only a token narrows it.
     pub reach: Reach,
     /// The credential of the paired device that they are at.
-    #[serde(default)]
     pub device: Option<Bytes>,
     /// Set for a built-in responder. Only people's requests are ever stored.
     #[serde(skip)]

@@ -111,14 +111,14 @@ pub async fn appoint(
 
     let tx = workflow.database.begin().await?;
     tenants::lock_head(&tx, tenant).await?;
-    let (known, who) = (tokens::of_responders(&tx, tenant).await?, Principal::application(tenant));
+    let known = tokens::of_responders(&tx, tenant).await?;
     for (responder, scope) in team.iter().cloned() {
         let token = match find(&known, &responder) {
             Some(token) if is_in_place(&token) => continue,
             earlier => earlier.map_or_else(random::id, |token| token.id),
         };
         let change = Change::ResponderAppointed { token, responder, scope, owner };
-        tenant::apply(workflow, &tx, &who, &Backing::Channel, change, &mut Texts::default()).await?;
+        tenant::act(workflow, &tx, tenant, change).await?;
     }
     let all: Option<_> = in_place(&tokens::of_responders(&tx, tenant).await?);
     tx.commit().await?;

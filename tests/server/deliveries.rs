@@ -6,6 +6,7 @@ use std::sync::{
 };
 
 use axum::{http::StatusCode, response::IntoResponse};
+use countersign::workflow::incident::notices;
 use serde_json::json;
 
 use crate::{
@@ -113,4 +114,22 @@ async fn a_chat_that_hangs_delays_no_other_channel() {
     until("every page", async || (site.outside.told("opened").len() == 20).then_some(())).await;
     let timed_out = site.sql().await.query("select from jobs where last_error is not null", &[]).await.unwrap();
     assert_eq!((timed_out.len(), chat.asked().len()), (0, 1));
+}
+
+#[tokio::test]
+async fn a_call_for_an_agent_is_stale_once_the_tools_are_taken_away() {
+    let site = Site::start_with(|settings, outside| {
+        outside.add_channel("agents", &json!({"events": ["agent_wanted"]}), settings);
+    })
+    .await;
+    let id = site.open().await;
+    site.drain_jobs().await;
+    let notice = serde_json::from_value(site.outside.told("agent_wanted").remove(0)).unwrap();
+    let is_stale = async || {
+        let (db, now) = (site.workflow.database.connect().await.unwrap(), site.workflow.clock.now());
+        notices::is_stale(&db, site.tenant, &notice, now).await.unwrap()
+    };
+    assert!(!is_stale().await);
+    site.operator.command(&id, "take-tools", &[]).await.ok();
+    assert!(is_stale().await);
 }

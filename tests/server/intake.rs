@@ -6,7 +6,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::{Caller, MINUTE, Site, alert, firing, resolved};
+use crate::support::{Caller, DAY, MINUTE, Site, alert, firing, resolved};
 
 const ROUTE: &str = "/api/v1/intake/alertmanager";
 const TIMES: [&str; 4] =
@@ -354,4 +354,18 @@ async fn a_group_of_many_signatures_is_stored_whole() {
     let counts =
         site.sql().await.query_one("select count(distinct incident), count(*) from alerts", &[]).await.unwrap();
     assert_eq!((counts.get::<_, i64>(0), counts.get::<_, i64>(1)), (210, 420));
+}
+
+#[tokio::test]
+async fn alerts_that_fire_are_listed_before_older_ones_that_have_gone_stale() {
+    let site = Site::start().await;
+    for (pod, quiet_for) in [("old", DAY), ("new", MINUTE)] {
+        let mut labels = alert("checkout", "HighLatency");
+        labels["pod"] = pod.into();
+        site.send(&[firing(&labels, &site.now())]).await;
+        site.wait(quiet_for).await;
+    }
+    let id = site.incidents("checkout").await[0]["id"].as_str().unwrap().to_owned();
+    let listed = site.agent.call(&id, "inspect_incident", json!({"section": "alerts"})).await.ok();
+    assert_eq!([0, 1].map(|place| listed["alerts"][place]["status"].clone()), ["firing", "stale"]);
 }

@@ -137,6 +137,7 @@ async fn people_see_matches_in_every_state_and_agents_only_certified_ones() {
         ("state=PENDING_REVIEW", [false, true]),
         ("from=2025-06-01", [false, true]),
         ("to=2024-02-03", [true, false]),
+        ("to=2024-02-02T12:00:00Z", [false, false]),
     ] {
         for query in [filter.to_owned(), format!("q=coredns&{filter}")] {
             let page = page(&query).await;

@@ -12,7 +12,10 @@ use axum::{
 };
 use serde_json::{Value, json};
 
-use crate::{logs::Scene, support::StandIn};
+use crate::{
+    logs::Scene,
+    support::{StandIn, alert, firing},
+};
 
 /// Each line with its time in milliseconds, oldest first.
 type Lines = Arc<Mutex<Vec<(i64, String)>>>;
@@ -61,7 +64,7 @@ async fn loki_is_read_page_by_page_so_that_its_limit_makes_nothing_look_new() {
     *lines.lock().unwrap() = busy(&scene);
     assert_eq!(
         scene.text(json!({})).await,
-        r#"Logs of checkout from Loki {service_name="checkout",env=~"production|",environment=~"production|",deployment_environment=~"production|",deployment_environment_name=~"production|"}: patterns of 15003 lines. 1 new, 0 grown. Counts are for 20 minutes before the onset (T) → 5 minutes after.
+        r#"Logs of checkout from Loki {service_name="checkout",env=~"(?i:(prod|production))|",environment=~"(?i:(prod|production))|",deployment_environment=~"(?i:(prod|production))|",deployment_environment_name=~"(?i:(prod|production))|"}: patterns of 15003 lines. 1 new, 0 grown. Counts are for 20 minutes before the onset (T) → 5 minutes after.
 NEW (or rare) 0→1, first T: ERROR cannot save … OSError: full
   e.g. ERROR cannot save
   OSError: full
@@ -166,7 +169,7 @@ async fn opensearch(failed_shards: u32, documents: Vec<Value>) -> StandIn {
 #[tokio::test]
 async fn opensearch_gives_only_documents_of_that_very_service_and_tells_of_failed_shards() {
     let documents = vec![
-        json!({"service": {"name": "checkout"}, "log": {"level": "error"}, "message": "lost", "error.stack_trace": "OSError: full"}),
+        json!({"service": {"name": "checkout", "environment": "Prod"}, "log": {"level": "error"}, "message": "lost", "error.stack_trace": "OSError: full"}),
         json!({"service": {"name": "checkout-admin"}, "message": "confidential"}),
         json!({"service": {"name": "checkout", "environment": "staging"}, "message": "from another environment"}),
     ];
@@ -186,4 +189,18 @@ async fn opensearch_gives_only_documents_of_that_very_service_and_tells_of_faile
     let asked = search.asked().pop().unwrap();
     let filters = serde_json::from_str::<Value>(&asked.body).unwrap()["query"]["bool"]["filter"].take();
     assert_eq!((asked.url.path(), &filters[1]), ("/logs-*/_search", &json!({"match_phrase": {"service.name": name}})));
+}
+
+#[tokio::test]
+async fn only_a_dependency_is_looked_for_in_other_namespaces() {
+    let elsewhere = |name| json!({"service.name": name, "kubernetes.namespace": "billing", "message": "declined"});
+    let search = opensearch(0, vec![elsewhere("payments"), elsewhere("cart")]).await;
+    let mut scene = Scene::with(&format!("logs.opensearch.url = '{}'", search.url)).await;
+    let mut labels = alert("cart", "HighLatency");
+    labels["namespace"] = "shop".into();
+    scene.site.send(&[firing(&labels, &scene.onset.to_string())]).await;
+    scene.id = scene.site.incidents("cart").await[0]["id"].as_str().unwrap().into();
+
+    assert!(scene.text(json!({"service": "payments"})).await.ends_with("declined"));
+    assert_eq!(scene.ask(json!({})).await.refusal(), (409, "CONFLICT"));
 }

@@ -4,7 +4,7 @@ use std::{fs, io::Write, path::PathBuf, time::Duration};
 
 use authority::{Timestamp, tenant::TokenScope};
 use countersign::{
-    model::alert::Labels,
+    model::alert::{AlertKey, Labels},
     settings::Settings,
     store::tenant::tokens::Reach,
     workflow::investigation::logs::{Unusual, unusual},
@@ -75,7 +75,8 @@ impl Scene {
     }
 
     pub async fn unusual(&self, service: &str, patience: Duration) -> anyhow::Result<Option<Unusual>> {
-        unusual(&self.site.workflow, service, &Labels::default(), self.onset, patience).await
+        unusual(&self.site.workflow, service, &AlertKey::new(service, "Slow", Labels::default()), self.onset, patience)
+            .await
     }
 
     pub async fn pieces_of_evidence(&self) -> i64 {
@@ -383,12 +384,8 @@ async fn the_first_look_gets_what_is_new_or_grown_and_nothing_of_a_steady_log() 
 
     assert!(scene.unusual("steady", support::MINUTE).await.unwrap().unwrap().shifts.is_empty());
     let Unusual { shifts, text, .. } = scene.unusual("checkout", support::MINUTE).await.unwrap().unwrap();
-    let found: Vec<_> =
-        shifts.iter().map(|one| (one.first_at, one.lines, one.is_new, one.is_severe, &*one.example)).collect();
-    let expected = [
-        (scene.at(-15), 4, true, true, "ERROR refused, password=[redacted:named_secret]"),
-        (scene.at(0), 300, false, false, "WARN retry"),
-    ];
+    let found: Vec<_> = shifts.iter().map(|one| (one.first_at, one.lines, one.is_new, one.is_severe)).collect();
+    let expected = [(scene.at(-15), 4, true, true), (scene.at(0), 300, false, false)];
     assert_eq!(found, expected);
     assert!(scene.plain(&text).ends_with("named_secret]\nGROWN 30× near T 20→300, first T: WARN retry"), "{text:?}");
     assert!(scene.unusual("checkout", Duration::ZERO).await.is_err());

@@ -170,6 +170,9 @@ async fn an_answer_is_redacted_and_kept_as_direct_evidence_with_its_query() {
     for answer in ["It used password=hunter2secret", r#"{"span": {"password": "hunter2secret"}}"#] {
         assert!(call(&site, &id, "find", json!({"answer": answer})).await.text().contains("[redacted:"));
     }
+    let secret = r#"{"apiVersion": "v1", "kind": "Secret", "data": {"dsn": "\u0068unter2secret"}}"#;
+    let evidence = call(&site, &id, "find", json!({"answer": secret})).await.ok()["evidence"]["untrusted"].take();
+    assert!(evidence.as_str().unwrap().ends_with(r#"{"apiVersion":"v1","kind":"Secret"}"#), "{evidence}");
     assert_eq!(site.tables_holding("hunter2secret").await, [""; 0]);
 
     let room = format!("/incidents/{id}");

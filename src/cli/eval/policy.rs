@@ -13,7 +13,7 @@ use serde::Deserialize;
 use crate::{cli::table, model::files};
 
 #[derive(Deserialize)]
-struct LockedIncident {
+struct Case {
     candidates: Vec<Candidate>,
     /// `None` where the right answer is to recommend nothing.
     expected: Option<String>,
@@ -41,11 +41,11 @@ impl Candidate {
     }
 }
 
-fn by_similarity(case: &LockedIncident) -> Option<&Candidate> {
+fn by_similarity(case: &Case) -> Option<&Candidate> {
     case.candidates.iter().max_by(|a, b| a.similarity.total_cmp(&b.similarity))
 }
 
-fn by_rules(case: &LockedIncident) -> Option<&Candidate> {
+fn by_rules(case: &Case) -> Option<&Candidate> {
     let (ours, theirs) = (TenantId::from([1; 10]), TenantId::from([2; 10]));
     let situation = Situation { tenant: ours, service: "checkout", version: Some("4.2.0"), now: Timestamp::default() };
     let judge = |candidate: &Candidate| {
@@ -78,14 +78,13 @@ fn by_rules(case: &LockedIncident) -> Option<&Candidate> {
 pub fn run(file: Option<&Path>) -> Result<bool> {
     let text = file.map_or(Ok(include_str!("policy-cases.jsonl").into()), files::read_text)?;
     let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
-    let cases: Vec<LockedIncident> = lines
+    let cases: Vec<Case> = lines
         .map(|(number, line)| serde_json::from_str(line).with_context(|| format!("Line {number} is not a case")))
         .collect::<Result<_>>()?;
 
-    let is_right =
-        |case: &LockedIncident, pick: Option<&Candidate>| pick.map(|pick| &pick.id) == case.expected.as_ref();
-    let row = |name: &str, choose: fn(&LockedIncident) -> Option<&Candidate>| {
-        let count = |holds: &dyn Fn(&LockedIncident, Option<&Candidate>) -> bool| {
+    let is_right = |case: &Case, pick: Option<&Candidate>| pick.map(|pick| &pick.id) == case.expected.as_ref();
+    let row = |name: &str, choose: fn(&Case) -> Option<&Candidate>| {
+        let count = |holds: &dyn Fn(&Case, Option<&Candidate>) -> bool| {
             cases.iter().filter(|case| holds(case, choose(case))).count()
         };
         [

@@ -12,7 +12,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
-    integrations::{aws::sigv4, http},
+    integrations::{aws, http},
     model::{alert::Labels, text},
     settings,
 };
@@ -30,7 +30,7 @@ pub struct Declined(String);
 pub struct Prometheus {
     settings: settings::Prometheus,
     client: reqwest::Client,
-    signer: Option<sigv4::Signer>,
+    signer: Option<aws::Signer>,
 }
 
 #[derive(Deserialize)]
@@ -91,7 +91,7 @@ struct Series {
 
 impl Prometheus {
     pub fn new(settings: &settings::Prometheus) -> Result<Self> {
-        let signer = settings.sigv4.as_ref().map(sigv4::Signer::new);
+        let signer = settings.sigv4.as_ref().map(aws::Signer::new).transpose()?;
         Ok(Self { signer, client: http::client(settings.ca_file.as_deref())?, settings: settings.clone() })
     }
 
@@ -186,15 +186,9 @@ impl Prometheus {
         }
     }
 
-    fn with_credentials(&self, mut request: reqwest::RequestBuilder) -> Result<reqwest::RequestBuilder> {
+    fn with_credentials(&self, request: reqwest::RequestBuilder) -> Result<reqwest::RequestBuilder> {
         let settings::Prometheus { bearer_token, username, password, headers, .. } = &self.settings;
-        if let Some(token) = bearer_token {
-            request = request.bearer_auth(token.reveal()?);
-        }
-        if let Some(username) = username {
-            request = request.basic_auth(username, password.as_ref().map(settings::Secret::reveal).transpose()?);
-        }
-        Ok(headers.iter().fold(request, |request, (name, value)| request.header(name, value)))
+        http::Credentials { bearer_token, username, password, headers }.apply(request)
     }
 }
 

@@ -3,6 +3,7 @@
 use authority::{
     Digest, IncidentId, TenantId, Timestamp,
     incident::verdict::{AlertSummary, OtherAlerts},
+    words,
 };
 use postgres_from_row::FromRow;
 
@@ -37,6 +38,15 @@ pub struct Episode {
     pub lost_because: Option<String>,
 }
 
+words! {
+    pub enum Status {
+        Firing = "firing",
+        /// Its sender has stopped repeating it, and has not resolved it.
+        Stale = "stale",
+        Resolved = "resolved",
+    }
+}
+
 #[derive(Clone, Debug, FromRow)]
 pub struct Alert {
     pub name: String,
@@ -48,8 +58,7 @@ pub struct Alert {
     pub facts: Labels,
     pub starts_at: Timestamp,
     pub resolved_at: Option<Timestamp>,
-    /// `firing`, `stale` or `resolved`.
-    pub status: String,
+    pub status: Status,
     pub lost_because: Option<String>,
 }
 
@@ -291,7 +300,7 @@ pub async fn last_heard(db: &Db, tenant: TenantId, incident: IncidentId) -> Resu
     db.value(sql, &[&tenant, &incident]).await
 }
 
-/// Those still firing come first.
+/// Those still firing come first, and then the stale ones.
 pub async fn page(
     db: &Db,
     tenant: TenantId,
@@ -302,6 +311,6 @@ pub async fn page(
 ) -> Result<Vec<Alert>> {
     let sql = "select *, case when resolved_at is not null then 'resolved'
                               when stale_at <= $5 then 'stale' else 'firing' end as status
-               from alerts where tenant = $1 and incident = $2 order by resolved_at is not null, id offset $3 limit $4";
+               from alerts where tenant = $1 and incident = $2 order by resolved_at is not null, resolved_at is null and stale_at <= $5, id offset $3 limit $4";
     db.all(sql, &[&tenant, &incident, &(skip as i64), &(limit as i64), &now]).await
 }

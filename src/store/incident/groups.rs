@@ -156,7 +156,7 @@ pub async fn enter(
     tx.execute(sql, &[&tenant, &group, &incidents, telling, &now]).await.map(drop)
 }
 
-/// It takes along what has been said of it.
+/// Moves the incident, and keeps the record of which channels were told of it.
 pub async fn transfer(tx: &Tx, tenant: TenantId, incident: IncidentId, to: GroupId, is_apart: bool) -> Result<()> {
     let sql = "update group_members set group_id = $3, is_apart = $4 where (tenant, incident) = ($1, $2)";
     tx.execute(sql, &[&tenant, &incident, &to, &is_apart]).await.map(drop)

@@ -36,8 +36,6 @@ pub struct IncidentRecord {
     pub flaps: i32,
     /// It was open when the database lost commits, so an action may have run that its ledger does not show.
     pub lost_history: bool,
-    /// A browser has put words on it that no passkey signed. They may have steered an agent, so no grant covers it.
-    pub has_unsigned_words: bool,
 }
 
 impl IncidentRecord {
@@ -234,7 +232,7 @@ pub async fn unsettled(db: &Db, tenant: TenantId) -> Result<Vec<IncidentId>> {
     db.column(sql, &[&tenant]).await
 }
 
-/// The caller has locked it.
+/// Words that no passkey signed may have steered an agent, so no grant covers it afterwards. The caller has locked it.
 pub async fn mark_unsigned_words(tx: &Tx, tenant: TenantId, id: IncidentId) -> Result<()> {
     let sql = "update incidents set has_unsigned_words = true where tenant = $1 and id = $2 and not has_unsigned_words";
     tx.execute(sql, &[&tenant, &id]).await.map(drop)

@@ -115,11 +115,10 @@ pub struct Stopped {
     pub stopped_because: String,
 }
 
-/// Says whether that is news.
-pub async fn stop(tx: &Tx, tenant: TenantId, incident: IncidentId, stopped: &Stopped) -> Result<bool> {
+pub async fn stop(tx: &Tx, tenant: TenantId, incident: IncidentId, stopped: &Stopped) -> Result<()> {
     let sql = "update spending set who = $4, stopped_because = $5
                where (tenant, incident, agent) = ($1, $2, $3) and stopped_because is null";
-    Ok(tx.execute(sql, &[&tenant, &incident, &stopped.agent, &stopped.who, &stopped.stopped_because]).await? == 1)
+    tx.execute(sql, &[&tenant, &incident, &stopped.agent, &stopped.who, &stopped.stopped_because]).await.map(drop)
 }
 
 pub async fn stopped(db: &Db, tenant: TenantId, incident: IncidentId) -> Result<Vec<Stopped>> {

@@ -21,15 +21,8 @@ pub struct ChangeEvent {
     pub incident: Option<IncidentId>,
 }
 
-pub async fn add(db: &Db, tenant: TenantId, change: &ChangeEvent) -> Result<()> {
-    let ChangeEvent { service, scope, summary, link, at, incident } = change;
-    let sql = "insert into change_events (tenant, service, scope, summary, link, at, incident)
-               values ($1, $2, $3, $4, $5, $6, $7)";
-    db.execute(sql, &[&tenant, service, scope, summary, link, at, incident]).await.map(drop)
-}
-
-/// For one of Countersign's own actions.
-pub async fn add_attempt(db: &Db, tenant: TenantId, change: &ChangeEvent, attempt: Digest) -> Result<()> {
+/// `attempt` is given for one of Countersign's own actions.
+pub async fn add(db: &Db, tenant: TenantId, change: &ChangeEvent, attempt: Option<Digest>) -> Result<()> {
     let ChangeEvent { service, scope, summary, link, at, incident } = change;
     let sql = "insert into change_events (tenant, service, scope, summary, link, at, incident, attempt)
                values ($1, $2, $3, $4, $5, $6, $7, $8)";

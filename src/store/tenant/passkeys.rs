@@ -48,7 +48,7 @@ impl Passkey {
     }
 }
 
-/// Signing in starts from the credential alone, so this is the one lookup that names no tenant.
+/// Signing in starts from the credential alone, so this names no tenant.
 pub async fn by_credential(db: &Db, credential: &Bytes) -> Result<Option<Passkey>> {
     db.first("select * from passkeys where credential = $1", &[credential]).await
 }

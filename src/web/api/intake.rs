@@ -87,7 +87,7 @@ pub async fn pagerduty_change(
         pagerduty::read_change(body, &workflow.settings.intake, &workflow.redactor)?;
     let at = at.unwrap_or(workflow.clock.now());
     let change = ChangeEvent { service: service.value, scope: place.scope, summary, link, at, incident: None };
-    change_events::add(&workflow.database.connect().await?, token.tenant, &change).await?;
+    change_events::add(&workflow.database.connect().await?, token.tenant, &change, None).await?;
     Ok((StatusCode::ACCEPTED, Json(json!({"status": "success", "message": "Change event processed"}))))
 }
 

@@ -1,6 +1,6 @@
 //! The memory library: searching it, and browsing it.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use askama::Template;
 use authority::{MemoryId, memory::Lifecycle};
@@ -66,7 +66,7 @@ pub async fn list(
 ) -> Result<Html<String>> {
     let (db, tenant) = (workflow.database.connect().await?, visitor.person.tenant);
     let day = |name| query.get(name).map(clock::parse).transpose();
-    let (from, before) = (day("from")?, day("to")?.map(|start| start + Duration::from_secs(86_400)));
+    let (from, before) = (day("from")?, query.get("to").map(clock::parse_end).transpose()?);
     Code::Invalid
         .unless(from.zip(before).is_none_or(|(from, before)| from < before), "The first date is after the second.")?;
     let mut list = List {

@@ -80,7 +80,7 @@ impl Card {
 
         let (checks, read_at) = case.readings().await?;
         let mut firing = alerts::page(db, tenant, id, 0, ALERTS_SHOWN, now).await?;
-        firing.retain(|alert| alert.status == "firing");
+        firing.retain(|alert| alert.status == alerts::Status::Firing);
         let cited: Vec<EvidenceId> = proposal.evidence.iter().filter_map(|id| id.parse().ok()).collect();
         let traced = |found: Evidence| {
             let trace = Trace::of(&found.content.series);

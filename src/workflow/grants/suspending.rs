@@ -11,7 +11,7 @@ use crate::{
     model::notice::Occasion,
     store::{grants, incident::spending, tenant::marks},
     workflow::{
-        Backing, Principal, Texts, Workflow,
+        Workflow,
         incident::{LockedIncident, announce},
         tenant,
     },
@@ -92,7 +92,5 @@ pub(in crate::workflow) async fn suspend(
     because: Suspension,
 ) -> Result<()> {
     let change = Change::GrantSuspended { grant, incident, because };
-    tenant::apply(workflow, tx, &Principal::application(tenant), &Backing::Channel, change, &mut Texts::default())
-        .await
-        .map(drop)
+    tenant::act(workflow, tx, tenant, change).await
 }

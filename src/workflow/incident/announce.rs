@@ -76,7 +76,7 @@ pub(in crate::workflow) async fn queue(
     let keys = alert_keys::of_incident(tx, record.tenant(), record.id()).await?;
     let services: Vec<_> = keys.into_iter().map(|key| key.service).collect();
     let mut channels = routes(&workflow.settings, &catalog, &tenant, &services, notice);
-    // A pattern is told only once, and must reach a person even where a pager is all there is.
+    // Flapping is announced only once, so it goes to a pager if no other channel takes it.
     if channels.is_empty() && notice.occasion == Occasion::Flapping {
         let as_opening = Notice { occasion: Occasion::Opened, severity: Severity::Critical, ..notice.clone() };
         channels = routes(&workflow.settings, &catalog, &tenant, &services, &as_opening);

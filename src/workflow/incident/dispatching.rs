@@ -8,13 +8,11 @@ use authority::{
         parcel::{Approval, Parcel},
     },
 };
-use serde_json::Value;
 
 use super::{History, LockedIncident, cooldown};
 use crate::{
     Result,
-    integrations::{action_target::Outcome, evidence::kubernetes},
-    model::text,
+    integrations::action_target::Outcome,
     redaction::Redacted,
     store::{
         incident::{activity, activity::Activity},
@@ -85,19 +83,11 @@ pub async fn report(locked: &mut LockedIncident<'_>, sent: &Sent, outcome: Outco
 
 /// What is kept of an output: its start and its end, without credentials. `None` if it is blank.
 pub fn kept(workflow: &Workflow, output: &str) -> Option<Redacted> {
-    let clean: String = match serde_json::from_str::<Value>(output) {
-        // As a structure, a member's name can give a secret away.
-        Ok(mut json @ (Value::Object(_) | Value::Array(_))) => {
-            kubernetes::leave_out_values(&mut json);
-            workflow.redactor.clean_json(&mut json);
-            json.to_string()
-        }
-        Ok(_) | Err(_) => workflow.redact(text::storable(output.trim())).into(),
-    };
+    let clean = workflow.redact_answer(output);
     let length = clean.chars().count();
     let part = |skip, take| clean.chars().skip(skip).take(take).collect::<String>();
     match length.saturating_sub(MAX_OUTPUT) {
-        0 => Some(Redacted::exact(&clean)).filter(|_| length > 0),
+        0 => (length > 0).then_some(clean),
         cut => {
             let (start, end) = (part(0, MAX_OUTPUT / 2), part(MAX_OUTPUT / 2 + cut, MAX_OUTPUT));
             Some(Redacted::exact(format!("{start}\n[{cut} characters are left out]\n{end}")))

@@ -113,7 +113,6 @@ impl<'a> LockedIncident<'a> {
             taken_from: None,
             acknowledged_at: None,
             lost_history: false,
-            has_unsigned_words: false,
             flaps,
         };
         incidents::add(tx, &record).await?;

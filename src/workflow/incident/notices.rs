@@ -62,6 +62,7 @@ pub async fn add_facts(db: &Db, tenant: TenantId, notice: &mut Notice) -> Result
 
 /// Whether what it says, as of `queued_at`, would mislead by now.
 pub async fn is_stale(db: &Db, tenant: TenantId, notice: &Notice, queued_at: Timestamp) -> Result<bool> {
+    use Occasion::*;
     let Some(id) = notice.incident else { return Ok(false) };
     let record = incidents::get(db, tenant, id).await?;
     let incident = &record.incident;
@@ -69,22 +70,25 @@ pub async fn is_stale(db: &Db, tenant: TenantId, notice: &Notice, queued_at: Tim
         notice.attempt.is_none_or(|digest| incident.attempt.as_ref().is_some_and(|it| it.digest == digest));
     let waits_in = |states: &[State]| is_of_this_attempt && states.contains(&incident.state);
     Ok(match notice.occasion {
-    Occasion::Opened => incident.settled,
-    Occasion::ApprovalWanted | Occasion::Escalation | Occasion::Expiring => !waits_in(&[State::AwaitingApproval]),
-    Occasion::OperatorWanted => !waits_in(&[State::ExecutionUnknown, State::PostcheckUnavailable]),
-    Occasion::AgentWanted => incident.state.owner() != Owner::Agent,
-    Occasion::Question => incident.settled || questions::all(db, tenant, id).await?.iter().all(|it| it.answer.is_some()),
-    Occasion::Assigned => match record.assigned_to.filter(|_| !incident.settled) {
-        Some(person) => Some(&people::get(db, tenant, person).await?.name) != notice.person.as_ref().map(|it| &it.name),
-        None => true,
-    },
-    Occasion::FollowUpDue => {
-        let open = follow_ups::Filter { id: notice.follow_up.as_ref().map(|it| it.id), state: Some(Progress::Open), ..Default::default() };
-        follow_ups::list(db, tenant, &open, 0, 1).await?.is_empty()
-    }
-    Occasion::Update => History::of(db, &record).await?.steps.iter().any(|(event, command)| {
-            matches!(command, Command::SendUpdate(later) if later.audience == notice.audience && event.at > queued_at)
+        Opened => incident.settled,
+        ApprovalWanted | Escalation | Expiring => !waits_in(&[State::AwaitingApproval]),
+        OperatorWanted => !waits_in(&[State::ExecutionUnknown, State::PostcheckUnavailable]),
+        AgentWanted => incident.owner() != Owner::Agent,
+        Question => incident.settled || questions::all(db, tenant, id).await?.iter().all(|it| it.answer.is_some()),
+        Assigned => {
+            let Some(person) = record.assigned_to.filter(|_| !incident.settled) else { return Ok(true) };
+            Some(&people::get(db, tenant, person).await?.name) != notice.person.as_ref().map(|it| &it.name)
+        }
+        FollowUpDue => {
+            let id = notice.follow_up.as_ref().map(|it| it.id);
+            let open = follow_ups::Filter { id, state: Some(Progress::Open), ..Default::default() };
+            follow_ups::list(db, tenant, &open, 0, 1).await?.is_empty()
+        }
+        Update => History::of(db, &record).await?.steps.iter().any(|(event, command)| {
+            event.at > queued_at && matches!(command, Command::SendUpdate(later) if later.audience == notice.audience)
         }),
-        _ => false,
+        Flapping | BudgetSpent | PolicyOverridden | GrantUsed | GrantSuspended | Verdict | ReviewWanted | Settled
+        | StillFiring | TakenOver | FollowUp | Flood | TokenExpiring | TokenRefused | SignOnWaived | HistoryLost
+        | ArchiveDamaged | DiskLow | LogForked | CatalogSubmitted => false,
     })
 }

@@ -27,6 +27,7 @@ use crate::{
         ledger,
         tenant::tokens::Reach,
     },
+    workflow::investigation::changes,
     workflow::{Principal, Texts, Workflow, investigation::evidence},
 };
 
@@ -220,13 +221,12 @@ pub async fn attestation(
 /// A fault lasts from its first alert to its last resolution. Where no alert tells its end, it lasts until the
 /// incident was closed.
 async fn fault(db: &Db, record: &IncidentRecord, alerts: AlertSummary, now: Timestamp) -> Result<Fault> {
-    let first_alert = alerts::first_start(db, record.tenant(), record.id()).await?;
     let seen_until = match alerts.last_resolved_at.filter(|_| alerts.all_resolved()) {
         Some(resolved_at) => resolved_at,
         None if alerts.firing > 0 => now,
         None => incidents::settled_at(db, record.tenant(), record.id()).await?.unwrap_or(now),
     };
-    Ok(Fault { began_at: first_alert.map_or(record.opened_at, |start| start.min(record.opened_at)), seen_until })
+    Ok(Fault { began_at: changes::began(db, record).await?, seen_until })
 }
 
 /// `takes_up_to` is how long its actions say that they may take to work.

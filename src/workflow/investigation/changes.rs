@@ -166,5 +166,5 @@ pub async fn record_attempt(
         at,
         incident: Some(id),
     };
-    change_events::add_attempt(locked.tx, locked.record.tenant(), &change, attempt).await
+    change_events::add(locked.tx, locked.record.tenant(), &change, Some(attempt)).await
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use authority::Timestamp;
-use diagnosis::patterns::{Consumer, Level, Needle, Pattern, Search, Tally, Trend, WILDCARD, gist};
+use diagnosis::patterns::{Consumer, Level, Needle, Pattern, Search, Tally, Trend, WILDCARD};
 use tokio::time::Instant;
 
 use self::{cursor::Cursor, wording::Report};
@@ -18,7 +18,7 @@ use super::{
 use crate::{
     Code, Result,
     integrations::evidence::logs::{Answers, Found, Query},
-    model::{alert::Labels, text},
+    model::alert::AlertKey,
     redaction::Redacted,
     store::investigation::evidence::{About, Evidence},
     workflow::{Workflow, gate::Pass},
@@ -67,7 +67,7 @@ pub async fn query(pass: &mut Pass<'_>, asked: &Asked<'_>, room: usize) -> Resul
     let now = cursor.until.unwrap_or_else(|| workflow.clock.now());
     let onset = changes::onset(&pass.tx, &pass.record).await?;
     let since = asked.minutes.map_or(onset - HISTORY, |minutes| now - Duration::from_secs(60) * minutes);
-    let mut query = around(&service, &pass.record.key.scope, onset, now, PATIENCE);
+    let mut query = around(&service, &pass.record.key, onset, now, PATIENCE);
     query.window = since..cursor.until.unwrap_or(query.window.end);
 
     let report = match asked.contains.filter(|text| !text.trim().is_empty()) {
@@ -83,11 +83,12 @@ pub async fn query(pass: &mut Pass<'_>, asked: &Asked<'_>, room: usize) -> Resul
     })
 }
 
-fn around(service: &str, scope: &Labels, onset: Timestamp, now: Timestamp, patience: Duration) -> Query {
+fn around(service: &str, key: &AlertKey, onset: Timestamp, now: Timestamp, patience: Duration) -> Query {
     let window = onset - HISTORY..now + SKEW;
     Query {
         service: service.into(),
-        scope: scope.clone(),
+        scope: key.scope.clone(),
+        wider_scope: Some(key.scope_of(service)).filter(|wider| *wider != key.scope),
         window,
         focus: onset,
         now,
@@ -171,21 +172,19 @@ pub struct Shifted {
     pub lines: u64,
     pub is_new: bool,
     pub is_severe: bool,
-    /// One short line.
-    pub example: Redacted,
 }
 
 /// It holds no database connection. `None` if this service has no log, or no lines in that time.
 pub async fn unusual(
     workflow: &Workflow,
     service: &str,
-    scope: &Labels,
+    key: &AlertKey,
     onset: Timestamp,
     patience: Duration,
 ) -> anyhow::Result<Option<Unusual>> {
     const MAX_SHIFTS: usize = 10;
     const ROOM: usize = 899;
-    let query = around(service, scope, onset, workflow.clock.now(), patience);
+    let query = around(service, key, onset, workflow.clock.now(), patience);
     let Answers { found, failures, .. } = tally(workflow, &query).await;
     let Some(Found { source, reading, consumer }) = found else {
         return failures.into_iter().next().map_or(Ok(None), Err);
@@ -200,7 +199,6 @@ pub async fn unusual(
             lines: if is_new { pattern.lines() } else { pattern.after },
             is_new,
             is_severe: pattern.level == Level::Error,
-            example: workflow.redact(text::one_line(&gist(&workflow.redact(&pattern.example)))).clip(160),
         })
     };
     let shifts = summary.patterns.iter().filter_map(shift).take(MAX_SHIFTS).collect();

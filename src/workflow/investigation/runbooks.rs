@@ -93,7 +93,7 @@ pub async fn read(pass: &mut Pass<'_>, wanted: Wanted) -> Result<Reading> {
     let is_lost = link.fragment().is_some_and(|name| !name.is_empty()) && fragment_at.is_none() && from == 0;
     let note = if is_lost { " (it has no such section)" } else { "" };
     let heading = format!("Runbook {}{note}, from character {from} of {length}:\n", &*address);
-    let room = wanted.room.min(LONGEST_PAGE).saturating_sub(heading.chars().map(json_length).sum());
+    let room = wanted.room.min(LONGEST_PAGE).saturating_sub(heading.chars().map(text::json_length).sum());
     let part = first_page(whole.chars().skip(from), room);
     let next = Some(from + part.chars().count()).filter(|next| *next < length);
     let evidence = Finding::reference("runbook", Redacted::exact(heading + part.trim_end())).keep(pass).await?;
@@ -114,7 +114,7 @@ fn first_page(characters: impl Iterator<Item = char>, room: usize) -> String {
     let mut page = String::new();
     let mut used = 0;
     for character in characters {
-        used += json_length(character);
+        used += text::json_length(character);
         if used > room && !page.is_empty() {
             let line_end = page.rfind('\n').filter(|end| *end > page.len() / 2);
             page.truncate(line_end.map_or(page.len(), |end| end + 1));
@@ -123,13 +123,4 @@ fn first_page(characters: impl Iterator<Item = char>, room: usize) -> String {
         page.push(character);
     }
     page
-}
-
-/// At most this many characters stand for it in a JSON string, as a browser counts them.
-fn json_length(character: char) -> usize {
-    match character {
-        '"' | '\\' | '\n' | '\r' | '\t' => 2,
-        ..' ' => 6,
-        other => other.len_utf16(),
-    }
 }

@@ -11,12 +11,13 @@ use crate::{
     Code, Result,
     integrations::evidence::mcp::{Arguments, Definition, McpServer, Outcome, Withheld},
     model::text,
-    redaction::{Redacted, Redactor},
+    redaction::Redacted,
     settings::{Settings, ToolSource},
     store::{
         investigation::evidence::{About, Evidence},
         runners::{self, RunnerRecord},
     },
+    workflow::Workflow,
     workflow::gate::Pass,
 };
 
@@ -130,7 +131,7 @@ async fn call_server(pass: &mut Pass<'_>, source: &str, tool: &str, arguments: &
 
 /// Keeps what `source` answered when it was `asked`, which has been cleaned.
 pub(super) async fn keep(pass: &Pass<'_>, source: &str, about: About, asked: &str, parts: &[String]) -> Result<Called> {
-    let answer = Vec::from_iter(parts.iter().filter_map(|part| clean(&pass.workflow.redactor, part))).join("\n");
+    let answer = Vec::from_iter(parts.iter().filter_map(|part| clean(pass.workflow, part))).join("\n");
     if answer.is_empty() {
         return Err(
             Code::Conflict.because("The tool's answer holds no text or data. That does not show that all is well.")
@@ -143,19 +144,10 @@ pub(super) async fn keep(pass: &Pass<'_>, source: &str, about: About, asked: &st
     Ok(Called::Found(Box::new(finding.keep(pass).await?)))
 }
 
-/// The text without its credentials, or `None` if it says nothing. JSON is cleaned as a structure, where a member's
-/// name can give a secret away, and loses its indentation.
-fn clean(redactor: &Redactor, text: &str) -> Option<String> {
-    match serde_json::from_str::<Value>(text) {
-        Ok(json) if is_hollow(&json) => None,
-        Ok(mut json @ (Value::Object(_) | Value::Array(_) | Value::String(_))) => {
-            redactor.clean_json(&mut json);
-            Some(json.to_string())
-        }
-        Ok(_) | Err(_) => {
-            Some(redactor.clean(text::storable(text.trim())).into()).filter(|text: &String| !text.is_empty())
-        }
-    }
+/// The text without its credentials, or `None` if it says nothing.
+fn clean(workflow: &Workflow, text: &str) -> Option<String> {
+    let is_empty = text.trim().is_empty() || serde_json::from_str(text).is_ok_and(|json| is_hollow(&json));
+    (!is_empty).then(|| workflow.redact_answer(text).into())
 }
 
 /// Such as `{"results": []}`.

@@ -55,7 +55,6 @@ pub enum Step {
 /// All of its steps happen, or none.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Submission {
-    #[serde(rename = "list")]
     pub steps: Vec<Step>,
     pub texts: Texts,
     /// The page to show afterwards, and what to say on it.
@@ -63,7 +62,6 @@ pub struct Submission {
     pub notice: Option<String>,
     /// The person would rather sign at the desk than on their paired device, where it had been sent under this nonce. A
     /// policy that asks for the device still holds.
-    #[serde(default)]
     pub here_instead: Option<String>,
 }
 

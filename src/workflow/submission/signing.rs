@@ -50,10 +50,8 @@ pub struct Sent {
 pub struct Pending {
     pub statement: Statement,
     /// Of each step, if the statement is on a batch.
-    #[serde(default)]
     places: Vec<Place>,
     pub who: Principal,
-    #[serde(rename = "orders")]
     pub submission: Submission,
 }
 

@@ -22,7 +22,7 @@ use crate::{
         tenant::{invitations, passkeys, people, tenants, tokens},
     },
     workflow::{
-        Backing, Principal, Texts, Workflow,
+        Texts, Workflow,
         grants::suspending,
         incident::{LockedIncident, tell_everyone},
         tenant,
@@ -87,15 +87,7 @@ async fn distrust(workflow: &Workflow, tx: &Tx, tenant: TenantId) -> Result<()> 
     incidents::mark_history_lost(tx, tenant, &open).await?;
     suspending::suspend_all(workflow, tx, tenant, Suspension::Restored, |_| false).await?;
     invitations::withdraw_all(tx, tenant).await?;
-    tenant::apply(
-        workflow,
-        tx,
-        &Principal::application(tenant),
-        &Backing::Channel,
-        Change::HistoryLost,
-        &mut Texts::default(),
-    )
-    .await?;
+    tenant::act(workflow, tx, tenant, Change::HistoryLost).await?;
     let notice = Notice::about_countersign(
         Occasion::HistoryLost,
         Severity::Error,

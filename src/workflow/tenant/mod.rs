@@ -121,6 +121,13 @@ pub async fn apply(
     Ok((event, issued))
 }
 
+/// For a change that the application makes by itself, and that holds no text.
+pub async fn act(workflow: &Workflow, tx: &Tx, tenant: TenantId, change: Change) -> Result<()> {
+    apply(workflow, tx, &Principal::application(tenant), &Backing::Channel, change, &mut Texts::default())
+        .await
+        .map(drop)
+}
+
 async fn roster(tx: &Tx, tenant: TenantId, head: &Head) -> Result<Roster> {
     const AT_ONCE: i32 = 100;
     if let Some(stored) = tenants::roster(tx, tenant).await? {

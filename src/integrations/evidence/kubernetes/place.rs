@@ -1,7 +1,11 @@
 //! Whether an incident is of the cluster that the settings name, and in which namespace. A healthy workload of the same
 //! name in another cluster would be a convincing wrong answer, so doubt counts as no.
 
-use crate::{model::alert::Labels, settings, settings::Namespace};
+use crate::{
+    model::{alert::Labels, environment::Environment},
+    settings,
+    settings::Namespace,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unplaced {
@@ -24,22 +28,14 @@ pub fn namespace(settings: &settings::Kubernetes, scope: &Labels) -> Result<Name
     // Several environments can share a cluster, and then the cluster and the namespace together say which is meant.
     let is_exact = cluster.is_some() && namespace.is_some();
     match (scope.get("env"), &settings.env) {
-        (Some(theirs), Some(ours)) if plain(theirs) != plain(ours) => return Err(Unplaced::Elsewhere("env")),
+        (Some(theirs), Some(ours)) if Environment::named(theirs) != Environment::named(ours) => {
+            return Err(Unplaced::Elsewhere("env"));
+        }
         (Some(_), None) if !is_exact => return Err(Unplaced::Unstated("env")),
         (Some(_) | None, _) => {}
     }
     match namespace {
         Some(name) => Namespace::try_from(name.to_owned()).map_err(|_| Unplaced::BadNamespace),
         None => Ok(settings.namespace.clone()),
-    }
-}
-
-/// The usual spellings of an environment are one.
-fn plain(env: &str) -> String {
-    match env.to_lowercase().as_str() {
-        "production" => "prod".into(),
-        "development" => "dev".into(),
-        "staging" => "stage".into(),
-        other => other.into(),
     }
 }

@@ -10,10 +10,11 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
     LogSource, Query, Reading, Record, Sink, paging,
-    paging::{Credentials, Order, PAGE_LINES, Page, Paged},
+    paging::{Order, PAGE_LINES, Page, Paged},
 };
 use crate::{
     integrations::http,
+    model::environment::Environment,
     settings::{logs, logs::Template},
 };
 
@@ -68,8 +69,11 @@ impl Loki {
         }
         if self.settings.labels.is_none() {
             for (part, value) in scope.scope().0 {
-                let same_or_none = quoted(&format!("{}|", regex::escape(&value)));
-                let labels = if part == "env" { &ENV_LABELS[..] } else { &[part.as_str()] };
+                let (labels, same) = match part.as_str() {
+                    "env" => (&ENV_LABELS[..], Environment::named(&value).pattern()),
+                    part => (&[part][..], regex::escape(&value)),
+                };
+                let same_or_none = quoted(&format!("{same}|"));
                 matchers.extend(labels.iter().map(|label| format!("{label}=~{same_or_none}")));
             }
         }
@@ -82,14 +86,9 @@ impl Loki {
 
     async fn send(&self, request: RequestBuilder) -> Result<Vec<u8>> {
         let logs::Loki { bearer_token, username, password, headers, .. } = &self.settings;
-        let credentials = Credentials {
-            bearer_token: bearer_token.as_ref(),
-            username: username.as_deref(),
-            password: password.as_ref(),
-            headers,
-        };
+        let request = http::Credentials { bearer_token, username, password, headers }.apply(request)?;
         // Its errors are plain text.
-        credentials.send(request, |_| None).await
+        paging::fetch(request, |_| None).await
     }
 }
 
@@ -102,6 +101,10 @@ fn quoted(value: &str) -> String {
 impl LogSource for Loki {
     fn name(&self) -> &'static str {
         "Loki"
+    }
+
+    fn assumes_the_scope(&self) -> bool {
+        self.settings.labels.is_none()
     }
 
     async fn read(&self, query: &Query, sink: &Sink) -> Result<Reading> {

@@ -29,6 +29,11 @@ pub trait LogSource: Send + Sync {
     /// As in "logs from Loki".
     fn name(&self) -> &'static str;
 
+    /// Whether it keeps to the incident's scope by default, and not because the settings name that scope.
+    fn assumes_the_scope(&self) -> bool {
+        false
+    }
+
     /// Gives the service's lines to the `sink`. Lines from outside the window do no harm. By the query's deadline it
     /// stops, and reports the times that it has not read. A source that still runs a moment later has failed.
     async fn read(&self, query: &Query, sink: &Sink) -> Result<Reading>;
@@ -43,6 +48,8 @@ pub trait LogSource: Send + Sync {
 pub struct Query {
     pub service: String,
     pub scope: Labels,
+    /// For a dependency, which may run in another namespace: where to look if `scope` has none of its lines.
+    pub wider_scope: Option<Labels>,
     pub window: Range<Timestamp>,
     /// If not everything can be read, the lines nearest to this moment matter most.
     pub focus: Timestamp,
@@ -127,7 +134,15 @@ impl Logs {
             // A source that hangs leaves time for those after it.
             let left = query.deadline.saturating_duration_since(Instant::now());
             let patience = if position + 1 < self.sources.len() { left * 2 / 3 } else { left };
-            match read(source, query, patience, consumer()).await {
+            let began = Instant::now();
+            let mut answer = read(source, query, patience, consumer()).await;
+            let is_empty =
+                matches!(&answer, Ok((reading, read)) if read.lines() == 0 && reading.coverage.gaps.is_empty());
+            if let Some(scope) = query.wider_scope.clone().filter(|_| is_empty && source.assumes_the_scope()) {
+                let wider = Query { scope, ..query.clone() };
+                answer = read(source, &wider, patience.saturating_sub(began.elapsed()), consumer()).await;
+            }
+            match answer {
                 Ok((reading, consumer)) if consumer.lines() > 0 => {
                     answers.found = Some(Found { source: source.name(), reading, consumer });
                     break;

@@ -11,10 +11,11 @@ use serde_json::{Value, json};
 
 use super::{
     LogSource, Query, Reading, Record, Sink, paging,
-    paging::{Credentials, Order, PAGE_LINES, Page, Paged},
+    paging::{Order, PAGE_LINES, Page, Paged},
 };
 use crate::{
     integrations::http,
+    model::environment::Environment,
     model::text,
     settings::{logs, logs::Template},
 };
@@ -98,7 +99,10 @@ impl OpenSearch {
     fn is_from_elsewhere(&self, document: &Value, query: &Query) -> bool {
         let contradicts = |(part, name): (&str, &str)| {
             let said = field(document, name).and_then(Value::as_str);
-            query.scope.get(part).zip(said).is_some_and(|(ours, theirs)| ours != theirs)
+            query.scope.get(part).zip(said).is_some_and(|(ours, theirs)| match part {
+                "env" => Environment::named(ours) != Environment::named(theirs),
+                _ => ours != theirs,
+            })
         };
         self.settings.fields.is_none() && SCOPE_FIELDS.into_iter().any(contradicts)
     }
@@ -111,13 +115,8 @@ impl OpenSearch {
         if let Some(key) = api_key {
             request = request.header(AUTHORIZATION, format!("ApiKey {}", key.reveal()?));
         }
-        let credentials = Credentials {
-            bearer_token: bearer_token.as_ref(),
-            username: username.as_deref(),
-            password: password.as_ref(),
-            headers,
-        };
-        let body = credentials.send(request, reason).await?;
+        let request = http::Credentials { bearer_token, username, password, headers }.apply(request)?;
+        let body = paging::fetch(request, reason).await?;
         let answer: Answer = serde_json::from_slice(&body).ok().context("its answer is not a list of documents")?;
         ensure!(answer.shards.as_ref().is_none_or(|shards| shards.total > 0), "no index matches {}", self.index());
         Ok(answer)
@@ -159,6 +158,10 @@ fn has_exactly(document: &Value, name: &str, wanted: &str) -> bool {
 impl LogSource for OpenSearch {
     fn name(&self) -> &'static str {
         "OpenSearch"
+    }
+
+    fn assumes_the_scope(&self) -> bool {
+        self.settings.fields.is_none()
     }
 
     async fn read(&self, query: &Query, sink: &Sink) -> Result<Reading> {

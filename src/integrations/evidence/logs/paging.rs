@@ -3,7 +3,7 @@
 //! The lines after the focus are read forward from it and backward from the end, and those before it backward, by
 //! turns. What is left when time runs out is thus at most two stretches, and counts are compared over the rest.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::ops::Range;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -13,7 +13,7 @@ use reqwest::RequestBuilder;
 use tokio::time::timeout_at;
 
 use super::{Query, Reading, Record, Sink};
-use crate::{integrations::http, model::text, settings::Secret};
+use crate::{integrations::http, model::text};
 
 /// Loki refuses to give more, unless it is set up otherwise.
 pub const PAGE_LINES: usize = 5_000;
@@ -104,29 +104,12 @@ fn advance(span: &mut Range<i64>, ended_at: Option<i64>, order: Order, coverage:
     read
 }
 
-/// How a request says who sends it.
-pub struct Credentials<'a> {
-    pub bearer_token: Option<&'a Secret>,
-    pub username: Option<&'a str>,
-    pub password: Option<&'a Secret>,
-    pub headers: &'a BTreeMap<String, String>,
-}
-
-impl Credentials<'_> {
-    /// Gives the body of a success. For anything else, the error quotes the server's words.
-    pub async fn send(&self, mut request: RequestBuilder, reason: fn(&[u8]) -> Option<String>) -> Result<Vec<u8>> {
-        if let Some(token) = self.bearer_token {
-            request = request.bearer_auth(token.reveal()?);
-        }
-        if let Some(username) = self.username {
-            request = request.basic_auth(username, self.password.map(Secret::reveal).transpose()?);
-        }
-        let request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
-        let response = http::send(request).await.context("it could not be reached")?;
-        let status = response.status();
-        let body = http::read(response, MAX_ANSWER).await?;
-        let words = || reason(&body).unwrap_or_else(|| String::from_utf8_lossy(&body[..body.len().min(4_000)]).into());
-        anyhow::ensure!(status.is_success(), "it answered {status}: {}", text::one_line(&words()));
-        Ok(body)
-    }
+/// Gives the body of a success. For anything else, the error quotes the server's words.
+pub async fn fetch(request: RequestBuilder, reason: fn(&[u8]) -> Option<String>) -> Result<Vec<u8>> {
+    let response = http::send(request).await.context("it could not be reached")?;
+    let status = response.status();
+    let body = http::read(response, MAX_ANSWER).await?;
+    let words = || reason(&body).unwrap_or_else(|| String::from_utf8_lossy(&body[..body.len().min(4_000)]).into());
+    anyhow::ensure!(status.is_success(), "it answered {status}: {}", text::one_line(&words()));
+    Ok(body)
 }

@@ -12,11 +12,7 @@ use reqwest::{
 };
 use url::Url;
 
-use crate::{
-    integrations::http,
-    settings,
-    settings::{RunbookSite, Secret},
-};
+use crate::{integrations::http, settings, settings::RunbookSite};
 
 const MAX_BYTES: usize = 2 << 20;
 const MAX_REDIRECTS: usize = 5;
@@ -84,13 +80,10 @@ impl Runbooks {
         let (site, client) = self
             .site_of(url)
             .context("The runbook's link leads outside runbooks.allow, perhaps to a page for signing in")?;
-        let mut request = client.get(url.clone()).header(ACCEPT, "text/markdown, text/html;q=0.9, text/*;q=0.8");
-        if let Some(token) = &site.bearer_token {
-            request = request.bearer_auth(token.reveal()?);
-        }
-        if let Some(username) = &site.username {
-            request = request.basic_auth(username, site.password.as_ref().map(Secret::reveal).transpose()?);
-        }
+        let request = client.get(url.clone()).header(ACCEPT, "text/markdown, text/html;q=0.9, text/*;q=0.8");
+        let RunbookSite { bearer_token, username, password, .. } = site;
+        let request =
+            http::Credentials { bearer_token, username, password, headers: &Default::default() }.apply(request)?;
         http::send(request).await.context("The runbook's site could not be reached")
     }
 

@@ -102,7 +102,7 @@ pub async fn alerts(&Context { workflow, db, record, .. }: &Context<'_>, page: P
             other_links: Some(others).filter(|others| !others.is_empty()),
             lost_because,
         };
-        Alert { status, since: starts_at.to_string(), untrusted }
+        Alert { status: status.to_string(), since: starts_at.to_string(), untrusted }
     };
     let (alerts, cursor) = page.fill(&(), found.into_iter().map(shown));
     Ok(Output::Alerts { alerts, cursor })

@@ -28,7 +28,7 @@ pub async fn read(workflow: &Workflow, who: &Principal, record: &IncidentRecord,
     let (id, mut attempt): (_, Digest) = (record.id(), form.required("digest")?);
     let mut submission = Submission { here_instead: form.optional("here")?, ..Submission::default() };
     let (mut commands, reason) = (Vec::new(), form.text("alone", MAX_REASON)?);
-    // Then an override is all that it lacks, or all that this person can add.
+    // True if this person has approved already, or if the catalogue's approvals are all given.
     let needs_no_approval = |attempt| {
         record.incident.attempt.as_ref().filter(|waiting| waiting.digest == attempt).is_some_and(|waiting| {
             who.person.is_some_and(|person| waiting.approved_by.contains(&person))

@@ -163,8 +163,8 @@ impl Gathering<'_> {
             return (BTreeMap::new(), gaps);
         }
         let share = TIME_FOR_LOGS / names.len().div_ceil(REQUESTS_AT_ONCE).max(1) as u32;
-        let (scope, onset) = (&self.plan.key().scope, self.plan.onset);
-        let readings = names.iter().map(|name| (name, logs::unusual(self.workflow, name, scope, onset, share)));
+        let (key, onset) = (self.plan.key(), self.plan.onset);
+        let readings = names.iter().map(|name| (name, logs::unusual(self.workflow, name, key, onset, share)));
         let readings = self.each(readings.collect(), "Logs were not read", &mut gaps).await;
         let mut compared = BTreeMap::new();
         for (name, unusual) in readings.into_iter().filter_map(|(name, unusual)| Some((name, unusual?))) {

@@ -243,11 +243,7 @@ fn clock(at: Millis, beside: Timestamp) -> String {
 
 /// As a browser counts it, inside a string of JSON.
 fn length(text: &str) -> usize {
-    text.chars().map(width).sum()
-}
-
-fn width(c: char) -> usize {
-    if matches!(c, '"' | '\\' | '\n') { 2 } else { c.len_utf16() }
+    text.chars().map(text::json_length).sum()
 }
 
 /// Text that is too long loses its middle, since a stack trace ends with its cause.
@@ -257,7 +253,7 @@ fn fitted(text: &str, room: usize) -> String {
         return text.into();
     }
     fn taken(characters: impl Iterator<Item = char>, mut room: usize) -> usize {
-        let fits = |c: &char| room.checked_sub(width(*c)).inspect(|left| room = *left).is_some();
+        let fits = |c: &char| room.checked_sub(text::json_length(*c)).inspect(|left| room = *left).is_some();
         characters.take_while(fits).map(char::len_utf8).sum()
     }
     let room = room.saturating_sub(length(CUT));

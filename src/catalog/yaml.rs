@@ -10,6 +10,8 @@ const MAX_NODES: usize = 1_000_000;
 /// Of documents, and of aliases and merges, which a file of many services has one or several of for each.
 const MAX_PARTS: usize = 200_000;
 const MAX_TEXT_MIB: usize = 16;
+/// In a build that is not optimised, such as the demo's, each level takes 40 KB of a thread's 2 MB of stack.
+const MAX_DEPTH: usize = 32;
 
 pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, serde_saphyr::Error> {
     let options = serde_saphyr::options! {
@@ -20,6 +22,7 @@ pub fn documents<T: DeserializeOwned>(text: &str) -> Result<Vec<T>, serde_saphyr
         budget: serde_saphyr::budget! {
             enforce_alias_anchor_ratio: false,
             max_nodes: MAX_NODES,
+            max_depth: MAX_DEPTH,
             max_events: 2 * MAX_NODES,
             max_documents: MAX_PARTS,
             max_aliases: MAX_PARTS,
@@ -58,7 +61,7 @@ pub fn explain(error: &serde_saphyr::Error, text: &str) -> String {
     if error.budget_breach().is_some() {
         return format!(
             "with its aliases expanded, the file is too large; keep it under {MAX_NODES} values, {MAX_TEXT_MIB} MiB \
-             and 64 levels, or split it ({message})"
+             and {MAX_DEPTH} levels, or split it ({message})"
         );
     }
     if message.contains("expected string scalar") && line.is_some_and(|line| line.contains("{{")) {

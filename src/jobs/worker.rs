@@ -49,6 +49,11 @@ impl Worker {
                     sleep(Duration::from_secs(1)).await;
                 }
             }
+            // A full lane has a backlog, so it looks again as soon as it has a place.
+            if capacity(lane).is_some_and(|most| running.len() >= most) {
+                channels.remove(&task_of(running.join_next_with_id().await.expect("the lane is full")));
+                continue;
+            }
             // Under load, the pause gathers many wake-ups into one look.
             sleep(Duration::from_millis(if matches!(lane, Lane::Workflow | Lane::Grouping) { 10 } else { 50 })).await;
             tokio::select! {
@@ -63,20 +68,25 @@ impl Worker {
     /// `running` has the channel, if any, of each job that is under way.
     async fn lease(&self, lane: Lane, running: &HashMap<task::Id, String>) -> Result<Vec<Queued>> {
         let (db, now) = (self.workflow.database.connect().await?, self.workflow.clock.now());
-        let capacity = match lane {
-            Lane::Workflow => 64,
-            Lane::Grouping | Lane::Pushing | Lane::Charting => 4,
-            Lane::Looking | Lane::Signing | Lane::Archiving => 2,
-            Lane::Notices => {
-                let free = |name: &String| A_CHANNEL - running.values().filter(|busy| *busy == name).count() as i64;
-                let (names, limits): (Vec<_>, Vec<_>) =
-                    self.workflow.settings.notify.keys().map(|name| (name.as_str(), free(name))).unzip();
-                let mut due = jobs::lease_notices(&db, (&names, &limits), now, now + LEASE).await?;
-                due.sort_by_key(|job| job.id);
-                return Ok(due);
-            }
-        };
-        jobs::lease(&db, lane, capacity - running.len(), now, now + LEASE).await
+        if let Some(most) = capacity(lane) {
+            return jobs::lease(&db, lane, most - running.len(), now, now + LEASE).await;
+        }
+        let free = |name: &String| A_CHANNEL - running.values().filter(|busy| *busy == name).count() as i64;
+        let (names, limits): (Vec<_>, Vec<_>) =
+            self.workflow.settings.notify.keys().map(|name| (name.as_str(), free(name))).unzip();
+        let mut due = jobs::lease_notices(&db, (&names, &limits), now, now + LEASE).await?;
+        due.sort_by_key(|job| job.id);
+        Ok(due)
+    }
+}
+
+/// How many of its jobs one server runs at once. Notices have [`A_CHANNEL`] instead.
+fn capacity(lane: Lane) -> Option<usize> {
+    match lane {
+        Lane::Workflow => Some(64),
+        Lane::Grouping | Lane::Pushing | Lane::Charting => Some(4),
+        Lane::Looking | Lane::Signing | Lane::Archiving => Some(2),
+        Lane::Notices => None,
     }
 }
 

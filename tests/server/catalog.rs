@@ -234,6 +234,19 @@ fn an_alias_bomb_is_refused() {
 }
 
 #[test]
+fn nesting_is_refused_before_it_could_overflow_the_stack() {
+    let nested = |levels| format!("{}1{}", "{ a: ".repeat(levels), " }".repeat(levels));
+    let body =
+        |levels| with_request(&format!("{{ method: POST, url: 'https://example.com/', body: {} }}", nested(levels)));
+    assert!(read(&[&body(28)]).is_ok());
+    for levels in [29, 60, 5_000] {
+        assert!(read(&[&body(levels)]).is_err(), "{levels}");
+        // The head of a document goes through the same parser.
+        drop(retrieval::Document::read("a.md", format!("---\nservices: {}\n---\n# A", nested(levels)).as_bytes()));
+    }
+}
+
+#[test]
 fn numbers_as_choices_stay_as_they_were_typed() {
     let text = with_request("{ method: POST, url: 'https://example.com/', body: { release: '{{params.x}}' } }")
         .replace("type: text, max_length: 99", "values: [1.9, 1.10, 007, 0x1F, 1e3, true], type: choice");

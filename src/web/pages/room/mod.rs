@@ -172,7 +172,11 @@ pub async fn show(
         grouping: Grouping::ByOrigin,
         ..Filter::default()
     };
-    let mut joinable = listing::list(&db, tenant, &origins, RELATED_SHOWN, now).await?;
+    let mut joinable = if record.incident.settled {
+        Vec::new()
+    } else {
+        listing::list(&db, tenant, &origins, RELATED_SHOWN, now).await?
+    };
     joinable.retain(|other| ![Some(id), related.origin].contains(&Some(other.id)));
 
     let mut questions = questions::all(&db, tenant, id).await?;

@@ -10,6 +10,7 @@ pub struct Vector {
 
 impl Vector {
     /// Keeps the direction only, which is all that a cosine needs.
+    #[cfg_attr(not(feature = "embeddings"), allow(dead_code))]
     pub(crate) fn quantise(values: &[f32]) -> Self {
         let largest = values.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs()));
         Self::new(values.iter().map(|value| (value / largest * 127.0).round() as i8).collect())

@@ -250,7 +250,7 @@ async fn models(app: &App, chart: &mut Chart) {
         chart.note(
             "responders' owner",
             has_owner.await,
-            "Invite that person as an operator, or change responders.owner.",
+            "Invite that person as an operator, or change responders.owner. The first serve makes Administrator.",
         );
     }
 }

@@ -15,7 +15,7 @@ use crate::{
     catalog,
     catalog::drafting::quoted,
     identity::administer,
-    integrations::evidence::prometheus::Prometheus,
+    integrations::{alerts::spellings::Found, evidence::prometheus::Prometheus},
     model::{clock::Clock, files, text},
     server::Backend,
     settings::{Api, Settings},
@@ -64,17 +64,19 @@ impl Init {
         let blank = options.over(Settings::default())?;
         ensure!(
             !blank.data_dir.join("postgres").exists(),
-            "{} holds a site already. Choose another --data-dir.",
+            "{} holds a site already. Choose another --data-dir, or delete that folder if an interrupted init left it.",
             blank.data_dir.display()
         );
 
         let url = match &self.prometheus_url {
             Some(url) => url.clone(),
-            None => ask("Where is Prometheus?", USUAL_PROMETHEUS)?.parse().context("That is not a URL")?,
+            None => ask("Where is Prometheus?", USUAL_PROMETHEUS)?
+                .parse()
+                .context("Give a URL that begins with http:// or https://")?,
         };
         let source = Prometheus::new(&url.clone().into())?;
         let survey = Survey::of(&source, &blank.intake, Clock::default().now()).await.with_context(|| {
-            format!("Cannot read the rules of a Prometheus at {url}. Name yours with --prometheus-url")
+            format!("Give Prometheus's own address with --prometheus-url. Its rules cannot be read at {url}")
         })?;
         let (yaml, toml) = (
             survey.catalog(),
@@ -86,6 +88,7 @@ impl Init {
         let catalog = catalog::parse(&[(CATALOG.into(), yaml.clone())])
             .map_err(|problems| anyhow::anyhow!("The rules make no catalogue: {}", text::list(problems)))?;
 
+        eprintln!("Setting up the database…");
         let backend = Backend::start(settings).await?;
         let stored = async {
             let (workflow, mut submission) = (&backend.app.workflow, Submission::default());
@@ -113,8 +116,10 @@ impl Init {
         let holds_logs = |folder: &PathBuf| survey.services().any(|name| folder.join(format!("{name}.log")).is_file());
         let folders = glob::glob("/var/log/*/")?.flatten().chain(["/var/log".into(), "logs".into()]);
         let found = folders.into_iter().find(holds_logs).map(|folder| folder.display().to_string()).unwrap_or_default();
-        let place =
-            self.logs.clone().map_or_else(|| ask("Where are the logs? Give a folder, or Loki's URL.", &found), Ok)?;
+        let place = self.logs.clone().map_or_else(
+            || ask("Where are the logs? Give a folder with a SERVICE.log for each service, or Loki's URL.", &found),
+            Ok,
+        )?;
         if place.is_empty() {
             return Ok(String::new());
         } else if place.contains("://") {
@@ -126,6 +131,11 @@ impl Init {
                 path.is_dir(),
                 "{place} is no folder. Give a folder of logs, or a path such as /var/log/{{{{service}}}}/app.log."
             );
+            if !holds_logs(&path) {
+                eprintln!(
+                    "{place} has no SERVICE.log for any service yet. If they have other names, change logs.files.path."
+                );
+            }
             path.push("{{service}}.log");
         }
         Ok(format!("\n[logs.files]\npath = {}\n", quoted(&path.to_string_lossy())))
@@ -172,6 +182,9 @@ fn report(survey: &Survey, file: &Path, origin: &str, alertmanager: Option<&Url>
         let names = text::clip(&text::list(&survey.unjudged), 400);
         println!("No check could be made for {names}. A fix for those is judged by whether the alert resolves.");
     }
+    if survey.services().any(|name| *name == Found::unassigned().value) {
+        println!("Some rules name no service, and are under unassigned. Give each of those a label service.");
+    }
     let token = quoted(&std::path::absolute(TOKEN)?.to_string_lossy());
     let reload = alertmanager
         .map_or("http://localhost:9093".into(), |url| url.as_str().trim_end_matches("/api/v2/alerts").to_owned());
@@ -197,7 +210,9 @@ receivers:
 Then run:
 
   curl -fsS -X POST {reload}/-/reload
-  {serve}"
+  {serve}
+
+Open the link that it prints. Until you add an action to the catalogue, every fix is carried out by hand."
     );
     Ok(())
 }

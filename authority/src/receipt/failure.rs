@@ -70,7 +70,8 @@ impl Code {
     pub fn advice(self) -> &'static str {
         match self {
             Self::BadArchive | Self::TooLarge | Self::MissingFile | Self::SurplusFile | Self::BadDisclosure => {
-                "Download the receipt again, and check it without unpacking or changing it."
+                "If this is an export of several receipts, unpack it and run countersign audit verify on the folder. \
+                 Otherwise download the receipt again, and check it without unpacking or changing it."
             }
             Self::UnsupportedFormat | Self::UnsupportedEvent => "Get the verifier of a newer release.",
             Self::UntrustedKey | Self::NotPinned | Self::UnknownLog => {

@@ -223,7 +223,10 @@ pub fn describe(actor: &Actor, command: &Command, texts: &Texts) -> String {
         Command::TakeTools => "took the tools away from agents.".into(),
         Command::ReturnTools => "gave agents their tools back.".into(),
         Command::Triage(triage) | Command::OverruleTriage(triage) => {
-            let severity = triage.severity.map(|severity| format!(", severity from {} to {severity}", triage.was));
+            let severity = triage
+                .severity
+                .filter(|severity| *severity != triage.was)
+                .map(|severity| format!(", severity from {} to {severity}", triage.was));
             let radius = triage.blast_radius.as_ref().map(|services| format!(", affecting {}", services.join(" and ")));
             let team = triage.team.map_or(".".into(), |team| format!(", owning team{}", quoted(&team)));
             let verb = if command.kind() == Kind::Triage { "recorded" } else { "overruled" };

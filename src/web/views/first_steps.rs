@@ -30,7 +30,11 @@ impl FirstStep {
                 "Under Tokens, make one with the scope intake.",
                 has_token(|scope| scope == TokenScope::Intake),
             ),
-            step("Send a first alert", "Give Alertmanager a receiver with that token, and the address below.", false),
+            step(
+                "Send a first alert",
+                "Give Alertmanager a receiver with an intake token, and the address below.",
+                false,
+            ),
             step(
                 "Connect Prometheus",
                 "Set prometheus.url, so that fixes are measured.",
@@ -44,7 +48,7 @@ impl FirstStep {
             ),
             step(
                 "Allow a first action",
-                "Add one to the catalogue. Until then, every fix is carried out by hand.",
+                "Add one to the catalogue, and run countersign catalog apply. Until then, every fix is carried out by hand.",
                 !catalog.actions.is_empty(),
             ),
             step(
@@ -59,7 +63,7 @@ impl FirstStep {
             ),
             step(
                 "Invite a reviewer",
-                "Under People. Only a fix that a second person has certified is recommended again.",
+                "Invite one under People. Only a fix that a second person has certified is recommended again.",
                 people::all(db, tenant).await?.iter().any(|person| person.holds(Role::Reviewer)),
             ),
         ])

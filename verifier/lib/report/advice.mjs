@@ -3,7 +3,7 @@
 /** @import { Code } from "../refusal.mjs" */
 
 const DAMAGED =
-  "Ask for the bundle again, exactly as the server exported it, and do not edit or repack it. If that copy fails too, keep both and report it as possible tampering.";
+  "If this is an export of several receipts, unpack it and check the folder. Otherwise ask for the bundle again, exactly as the server exported it, and do not edit or repack it. If that copy fails too, keep both and report it as possible tampering.";
 const TOO_NEW = "Get the verifier of the server's release or a later one, and try again. If that fails too, treat the receipt as forged.";
 const BROKE_THE_RULES =
   "A key that you trust signed a history that the rules do not allow, so another copy will not help. Keep this file, and report it to whoever answers for the server's security.";

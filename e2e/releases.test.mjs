@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import test from "node:test";
+import { readZip } from "../verifier/lib/zip.mjs";
 import { enrol } from "./support/browser-passkeys.mjs";
 import { newDevice, press, startBrowser, unfold } from "./support/browser.mjs";
 import { api, countersign, startServer, verifyWithBoth } from "./support/countersign.mjs";
@@ -47,7 +48,11 @@ for (const version of versions) {
     await t.test("give each receipt again, byte for byte", async () => {
       for (const name of bundles) {
         const response = await auditor.send(`/api/v1/receipts/${parseInt(name, 10)}/receipt.zip`);
-        assert.deepEqual(Buffer.from(await response.arrayBuffer()), await readFile(stored("receipts", name)), name);
+        const [given, exported] = [Buffer.from(await response.arrayBuffer()), await readFile(stored("receipts", name))];
+        // An export that has proofs is the same bundle with those added.
+        const signed = [...readZip(exported)].filter(([path]) => !path.endsWith(".tlog-proof"));
+        if (signed.length === readZip(exported).size) assert.deepEqual(given, exported, name);
+        else assert.deepEqual([...readZip(given)], signed, name);
       }
     });
 

@@ -5,7 +5,8 @@ import { copyFile, cp, mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { countersign, startDemo } from "../e2e/support/countersign.mjs";
 import { signIn } from "../e2e/support/operator.mjs";
-import { ROOT, scratch, until } from "../e2e/support/process.mjs";
+import { ROOT, scratch } from "../e2e/support/process.mjs";
+import { receiptsOfTheDemo } from "../e2e/support/receipts.mjs";
 
 /** @type {(() => unknown)[]} */
 const cleanups = [];
@@ -22,15 +23,15 @@ try {
   await operator.post("/mutes", { service: "search", hours: 1, reason: "A load test." });
 
   // Today's incident runs under the grant, and the harder one is left waiting for an operator.
-  await operator.post(`/incidents/${id}/evidence/note`, { note: "It began with the sale." });
   await operator.post(`/demo/incidents/${id}/agent`);
   await demo.agent.reach(id, "PENDING_REVIEW");
   const memory = (await demo.agent.call(id, "inspect_incident")).last_memory.id;
   await reviewer.post(`/review/${memory}`, { ruling: "memory_certified", revision: 1 });
-  await until("the receipt", async () => (await demo.agent.send(`/api/v1/incidents/${id}/receipt.zip`)).status === 200);
   const harder = (await operator.post("/demo/harder")).next.split("/").at(-1);
+  await operator.post(`/incidents/${harder}/evidence/note`, { note: "It began with the sale." });
   await operator.post(`/demo/incidents/${harder}/agent`);
   await demo.agent.reach(harder, "AWAITING_OPERATOR_APPROVAL");
+  await receiptsOfTheDemo(operator);
   await demo.server.stop();
 
   await demo.cli("audit", "export", "--from", "2000-01-01", "--to", "9000-01-01", "--out", join(folder, "receipts"));

@@ -6,7 +6,7 @@ use anyhow::anyhow;
 use authority::{Incident, State};
 use tokio::{
     task::JoinSet,
-    time::{Instant, sleep, timeout},
+    time::{sleep, timeout},
 };
 
 use super::{
@@ -38,7 +38,7 @@ use crate::{
 /// How soon a chore that falls due is noticed while another role works.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 const TRY_AGAIN_SECONDS: f64 = 15.0;
-/// How long a role waits for the first look.
+/// For the first look, from when that fell due. In a storm, roles that each waited afresh would hold their places for minutes.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub struct Run {
@@ -189,14 +189,16 @@ impl Run {
     }
 
     async fn await_first_look(&self) -> Result<()> {
-        let (deadline, Lease { tenant, incident, .. }) = (Instant::now() + LONGEST_WAIT, self.lease);
-        while Instant::now() < deadline
-            && jobs::is_queued::<jobs::TakeFirstLook>(&self.workflow.database.connect().await?, tenant, incident)
-                .await?
-        {
+        let Lease { tenant, incident, .. } = self.lease;
+        loop {
+            let queued_at =
+                jobs::queued_at::<jobs::TakeFirstLook>(&self.workflow.database.connect().await?, tenant, incident)
+                    .await?;
+            if queued_at.is_none_or(|queued_at| queued_at + LONGEST_WAIT <= self.workflow.clock.now()) {
+                return Ok(());
+            }
             sleep(Duration::from_millis(100)).await;
         }
-        Ok(())
     }
 
     pub async fn add_task(&self, role: Role, round: i32, parent: Option<i64>) -> Result<Task> {

@@ -174,9 +174,10 @@ pub async fn retry_now(tx: &Tx, job: &Queued, now: Timestamp) -> Result<()> {
     tx.execute("update jobs set due_at = $2, tries = 0 where id = $1", &[&job.id, &now]).await.map(drop)
 }
 
-pub async fn is_queued<Job: Payload>(db: &Db, tenant: TenantId, incident: IncidentId) -> Result<bool> {
-    let sql = "select true from jobs where (lane, tenant, incident) = ($1, $2, $3) and job ->> 'type' = $4 limit 1";
-    Ok(db.value::<bool>(sql, &[&Job::LANE, &tenant, &incident, &Job::TYPE]).await?.is_some())
+pub async fn queued_at<Job: Payload>(db: &Db, tenant: TenantId, incident: IncidentId) -> Result<Option<Timestamp>> {
+    let sql =
+        "select queued_at from jobs where (lane, tenant, incident) = ($1, $2, $3) and job ->> 'type' = $4 limit 1";
+    db.value(sql, &[&Job::LANE, &tenant, &incident, &Job::TYPE]).await
 }
 
 /// Whether a job of this type waits that no worker has taken yet.

@@ -48,8 +48,8 @@ impl Report {
     pub async fn load(workflow: &Workflow, db: &Db, record: &IncidentRecord, sight: &Sight) -> Result<Self> {
         let (tenant, id) = (record.tenant(), record.id());
         let Some(look) = first_looks::get(db, tenant, id).await? else {
-            let is_pending =
-                is_automatic(&workflow.settings) && jobs::is_queued::<jobs::TakeFirstLook>(db, tenant, id).await?;
+            let is_pending = is_automatic(&workflow.settings)
+                && jobs::queued_at::<jobs::TakeFirstLook>(db, tenant, id).await?.is_some();
             let conclusion = match why_no_source(&workflow.settings, sight) {
                 Some(reason) => reason,
                 None if is_pending => "The first look is being taken.",

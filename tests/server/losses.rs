@@ -66,7 +66,7 @@ async fn a_receipt_that_is_gone_from_the_archive_or_overwritten_is_noticed() {
         files.push(site.workflow.settings.data_dir.join(format!("archive/{}/{number:08}-{id}.zip", site.tenant)));
     }
     site.drain_jobs().await;
-    let (original, leftover) = (fs::read(&files[0]).unwrap(), files[0].with_added_extension("0badc0de"));
+    let (original, leftover) = (fs::read(&files[0]).unwrap(), files[0].with_file_name(".draft-0badc0de"));
     site.restart(async |_| {
         fs::remove_file(&files[0]).unwrap();
         fs::write(&files[1], "something else").unwrap();

@@ -46,13 +46,11 @@ async fn damage_to_any_part_of_what_is_stored_is_found() {
         let faults = recheck::everything(&site.app.notary).await.unwrap().faults;
         assert!(!faults.is_empty() && faults.iter().all(|fault| fault.contains(expected)), "{damage}: {faults:?}");
 
-        let (columns, rows) = if table == "events" {
-            ("(tenant, incident, seq, event, object)", "tenant, incident, seq, event, object")
-        } else {
-            ("", "*")
-        };
+        let written = "select string_agg(quote_ident(column_name), ', ') from information_schema.columns
+                       where table_name = $1 and table_schema = 'public' and is_generated = 'NEVER'";
+        let columns: String = sql.query_one(written, &[&table]).await.unwrap().get(0);
         let mend = format!(
-            "delete from {table}; insert into {table} {columns} overriding system value select {rows} from kept; drop table kept"
+            "delete from {table}; insert into {table} ({columns}) overriding system value select {columns} from kept; drop table kept"
         );
         sql.batch_execute(&mend).await.unwrap();
     }

@@ -18,14 +18,16 @@ const ledger = (condition) => `select convert_from(event, 'UTF8')::json as event
   from events where ${condition} order by incident, seq`;
 
 /**
- * The position, within its plan, of the step that was last begun on an incident. Postgres may be down for a while.
+ * The position, within its plan, of the step that was last begun on an incident, or `undefined` if a failover held it back.
+ * Postgres may be down for a while.
  * @param {Cluster} cluster
  * @param {string} incident
  */
 export async function lastStarted({ postgres }, incident) {
-  const query = `select object from (${ledger(`incident = '${incident}'`)}) entries where event ->> 'type' = 'dispatch_started'`;
+  const query = `select object from (${ledger(`incident = '${incident}'`)}) entries where event ->> 'type' in ('dispatch_started', 'dispatch_held')`;
   const started = await until("the ledger", () => postgres.sql(query).catch(() => ""), PATIENCE_MS / 1000);
-  return JSON.parse(started.split("\n").at(-1)).position ?? 0;
+  const { type, position = 0 } = JSON.parse(started.split("\n").at(-1));
+  return type === "dispatch_held" ? undefined : position;
 }
 
 /**

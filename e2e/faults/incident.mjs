@@ -13,7 +13,7 @@ import { SERVICES } from "./settings.mjs";
 /** @import { Team } from "./team.mjs" */
 /** @typedef {{ incident: string, type: string, epoch: number, subject?: string, isAcknowledged: boolean }} Write */
 /** @typedef {{ alerts: string[], writes: Write[] }} Journal What the clients did. An alert is noted as its namespace. */
-/** @typedef {{ seed: number, team: Team, outside: Outside, journal: Journal, lastStarted(incident: string): Promise<number> }} World */
+/** @typedef {{ seed: number, team: Team, outside: Outside, journal: Journal, lastStarted(incident: string): Promise<number | undefined> }} World */
 
 /**
  * What the agent proposes, in turn. After the last, the incident is closed. `rejected` is a cure that the operator refuses,

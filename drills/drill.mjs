@@ -57,6 +57,9 @@ export async function startDrill(t, fault, { healthySeconds = HEALTHY_SECONDS, s
     /** @type {{ id: string, alert: string }[]} */
     const incidents = (await agent.get("/api/v1/incidents")).incidents;
     return incidents.find(({ alert }) => alert === fault.alert);
+  }).catch(async (error) => {
+    const alerts = JSON.stringify(await prometheus.query("ALERTS"));
+    throw new Error(`${error.message}\nPrometheus has these alerts: ${alerts}\nCountersign said:\n${site.server.output()}`);
   });
   const operatorUrl = invitation.match(/http\S+/)?.[0];
   return { url: site.url, incidentId: incident.id, agentToken, operatorUrl, injectedAt, agent, shop, site, prometheus, changes };

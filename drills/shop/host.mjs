@@ -35,7 +35,7 @@ export class Host {
     this.#process = next;
     if (old) await this.#end(old);
     next.send(this.config);
-    this.config.port = await this.#reportOf(next);
+    await this.#reportOf(next);
   }
 
   /** Has the running process read its settings again. */

@@ -3,7 +3,7 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { defer, scratch } from "../../benches/support/e2e.mjs";
+import { defer, freePort, scratch } from "../../benches/support/e2e.mjs";
 import { startCustomers } from "./customers.mjs";
 import { Host } from "./host.mjs";
 import { startOutside, VENDORS } from "./outside.mjs";
@@ -91,7 +91,7 @@ export class Shop {
     defer(t, () => shop.#close());
     await mkdir(shop.logs);
 
-    // A host takes a free port as it starts, so a service starts after those that it calls.
+    // A service starts after those that it calls.
     const peers = { ...shop.outside.peers };
     for (const service of /** @type {(keyof typeof SERVICES)[]} */ (Object.keys(SERVICES))) {
       peers[service] = {};
@@ -99,7 +99,7 @@ export class Shop {
         const host = new Host({
           service,
           host: name,
-          port: 0,
+          port: await freePort(),
           version: String(SERVICES[service].releases.at(-1)),
           logFile: join(shop.logs, `${service}.log`),
           diskFolder: join(shop.disks, name),

@@ -1,6 +1,8 @@
 // Child processes, ports and folders that last as long as one test.
 
 import { spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
+import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
@@ -31,12 +33,23 @@ export async function scratch(t) {
   return folder;
 }
 
+/** Below the ports that the system hands to outgoing connections, and to servers that ask for any. */
+const OWN_PORTS = [20_000, 32_768];
+
+const binds = (socket) => once(socket, "listening").then(() => true, () => false);
+
+/**
+ * A port that stays free until the caller uses it, and between the restarts of its server. The UDP port of the same
+ * number is held until this process ends, which tells every other call, in any process, that the port is spoken for.
+ */
 export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
-  return port;
+  for (;;) {
+    const port = randomInt(...OWN_PORTS);
+    const [claim, trial] = [createSocket("udp4").unref(), createServer()];
+    const isFree = (await binds(claim.bind(port, "127.0.0.1"))) && (await binds(trial.listen(port, "127.0.0.1")));
+    if (isFree) return once(trial.close(), "close").then(() => port);
+    claim.close();
+  }
 }
 
 /** The first of these programs that is on the PATH. */
@@ -57,7 +70,8 @@ export async function until(what, probe, limitSeconds = 90) {
       last = error;
     }
   }
-  throw new Error(`Gave up waiting for ${what}`, { cause: last });
+  // A test's report leaves out the cause.
+  throw new Error(`Gave up waiting for ${what}${last ? `: ${last.message}` : ""}`, { cause: last });
 }
 
 /** Starts a server, which is stopped when the test ends. */

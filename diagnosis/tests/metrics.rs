@@ -120,19 +120,12 @@ fn no_number_gives_no_course_and_one_number_is_steady() {
 
 #[test]
 fn noise_and_a_sawtooth_are_steady_and_a_step_in_noise_is_found() {
-    assert_eq!(course_of(|n| f64::from(50 + n % 12 * 5)).unwrap().strength(), 0.0);
+    assert!(matches!(course_of(|n| f64::from(50 + n % 12 * 5)), Some(Course::Steady { .. })));
     for seed in 0..200 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut noise = || random.f64() + random.f64();
-        assert_eq!(course_of(|_| 10.0 + noise()).unwrap().strength(), 0.0, "seed {seed}");
+        assert!(matches!(course_of(|_| 10.0 + noise()), Some(Course::Steady { .. })), "seed {seed}");
         let stepped = course_of(|n| if n < 45 { 10.0 } else { 15.0 } + noise());
         assert!(matches!(stepped, Some(Course::Stepped { at: 450, .. })), "seed {seed}: {stepped:?}");
     }
-}
-
-#[test]
-fn strength_is_the_share_of_the_larger_level_and_a_spike_counts_half() {
-    assert_eq!(Course::Stepped { from: 2.0, to: 8.0, at: 0 }.strength(), 0.75);
-    assert_eq!(Course::Ramped { from: 5.0, to: 0.0, since: 0 }.strength(), 1.0);
-    assert_eq!(Course::Spiked { from: 2.0, to: 8.0, at: 0, back_at: 10 }.strength(), 0.375);
 }

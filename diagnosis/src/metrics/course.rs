@@ -53,19 +53,6 @@ pub enum Course {
     },
 }
 
-impl Course {
-    /// How much the series moved, as a share of its larger level: 0 when steady, 0.5 when it doubled or halved, and 1
-    /// when it left zero, reached zero, began or ended. A spike counts half, because it is over.
-    pub fn strength(&self) -> f64 {
-        match *self {
-            Self::Steady { .. } => 0.0,
-            Self::Stepped { from, to, .. } | Self::Ramped { from, to, .. } => share(from, to),
-            Self::Spiked { from, to, .. } => share(from, to) / 2.0,
-            Self::Began { .. } | Self::Ended { .. } => 1.0,
-        }
-    }
-}
-
 /// What `points`, sampled every `step_seconds`, did over `span`. There is no answer when none of them holds a number.
 pub fn course(points: &[Point], span: RangeInclusive<i64>, step_seconds: i64) -> Option<Course> {
     let mut points = measured(points);

@@ -17,24 +17,26 @@ pub fn all(line: &[u8]) -> impl Iterator<Item = (&[u8], usize)> {
     })
 }
 
+/// The further names here are also given to times that a line only tells of.
 pub fn names_time(name: &[u8]) -> bool {
+    names_own_time(name) || matches!(name, b"t" | b"date" | b"start_time")
+}
+
+pub fn names_own_time(name: &[u8]) -> bool {
     matches!(
         name,
         b"time"
             | b"ts"
-            | b"t"
             | b"timestamp"
             | b"@timestamp"
             | b"@t"
             | b"Timestamp"
             | b"Time"
-            | b"date"
             | b"datetime"
             | b"asctime"
             | b"timeMillis"
             | b"time_local"
             | b"time_iso8601"
-            | b"start_time"
     )
 }
 

@@ -40,9 +40,8 @@ impl Level {
     /// The numbers are those of pino and Bunyan.
     fn named(word: &[u8]) -> Option<Self> {
         match word.to_ascii_lowercase().as_slice() {
-            b"error" | b"err" | b"fatal" | b"panic" | b"crit" | b"critical" | b"severe" | b"emerg" | b"50" | b"60" => {
-                Some(Self::Error)
-            }
+            b"error" | b"err" | b"fail" | b"fatal" | b"ftl" | b"panic" | b"crit" | b"critical" | b"severe"
+            | b"emerg" | b"50" | b"60" => Some(Self::Error),
             b"warn" | b"warning" | b"wrn" | b"40" => Some(Self::Warning),
             b"info" | b"inf" | b"notice" | b"debug" | b"trace" | b"30" | b"20" | b"10" => Some(Self::Routine),
             _ => None,

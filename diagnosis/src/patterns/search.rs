@@ -2,34 +2,45 @@
 
 use std::{cmp::Reverse, ops::Range};
 
-use super::{Consumer, Entry, Millis, WILDCARD, bytes};
+use super::{Consumer, Entry, Millis, WILDCARD, bytes, outline};
 
 /// How many bytes of entries wait before they are confirmed together, newest first.
 const MAX_WAITING: usize = 16 << 20;
 
-/// Text to look for, in any case. A [`WILDCARD`] in it stands for anything, so a pattern finds its own lines.
+/// Text to look for, in any case. A [`WILDCARD`] in it stands for anything. It is sought in an entry and in that entry's
+/// pattern, which may order its words otherwise, so a pattern finds its own lines.
 #[derive(Clone, Debug)]
-pub struct Needle(Vec<String>);
+pub struct Needle {
+    pieces: Vec<String>,
+    /// An entry that lacks one of these is not worth making a pattern of.
+    words: Vec<String>,
+}
 
 impl Needle {
     pub fn new(text: &str) -> Self {
-        let pieces = text.split(WILDCARD).map(str::trim).filter(|piece| !piece.is_empty());
-        Self(pieces.map(str::to_lowercase).collect())
+        let text = text.to_lowercase();
+        let some = |part: &str| Some(part.trim().to_owned()).filter(|part| !part.is_empty());
+        Self {
+            pieces: text.split(WILDCARD).filter_map(some).collect(),
+            words: text.split(|c: char| !c.is_alphanumeric()).filter_map(some).collect(),
+        }
     }
 
-    pub fn is_in(&self, text: &[u8]) -> bool {
-        let lower = if self.0.iter().all(|piece| piece.is_ascii()) {
-            text.to_ascii_lowercase()
+    pub fn is_in(&self, entry: &[u8]) -> bool {
+        let lower = if self.pieces.iter().all(|piece| piece.is_ascii()) {
+            entry.to_ascii_lowercase()
         } else {
-            String::from_utf8_lossy(text).to_lowercase().into_bytes()
+            String::from_utf8_lossy(entry).to_lowercase().into_bytes()
         };
-        let after = |from: usize, piece: &String| {
-            let (rest, piece) = (&lower[from..], piece.as_bytes());
-            let start = bytes::positions(rest, piece[0]).find(|start| rest[*start..].starts_with(piece))?;
-            Some(from + start + piece.len())
-        };
-        self.0.iter().try_fold(0, after).is_some()
+        let holds = |text: &[u8]| self.pieces.iter().try_fold(text, |rest, piece| after(rest, piece)).is_some();
+        let pattern = || outline::masked(&String::from_utf8_lossy(entry), &[]).to_lowercase();
+        self.words.iter().all(|word| after(&lower, word).is_some()) && (holds(&lower) || holds(pattern().as_bytes()))
     }
+}
+
+/// What follows the first `part` of `text`.
+fn after<'a>(text: &'a [u8], part: &str) -> Option<&'a [u8]> {
+    bytes::positions(text, part.as_bytes()[0]).find_map(|start| text[start..].strip_prefix(part.as_bytes()))
 }
 
 #[derive(Debug)]

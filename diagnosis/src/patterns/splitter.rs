@@ -131,7 +131,9 @@ impl Splitter {
     /// A time that is known from elsewhere goes before the line's own, which may have no zone.
     fn unwrapped(&mut self, line: &[u8], stamp: Option<Stamp>, at: Option<Millis>, consumer: &mut dyn Consumer) {
         let line = line.trim_ascii_end();
-        let may_join = stamp.is_none() && !self.entry.text.is_empty();
+        // A key that never ends must not swallow the rest of the log.
+        let is_past_a_key = self.is_full && self.state == State::Key && !traces::may_be_of_a_key(line);
+        let may_join = stamp.is_none() && !self.entry.text.is_empty() && !is_past_a_key;
         match if may_join { traces::role(line, &self.entry.text, self.state) } else { Role::Apart } {
             Role::Joins(state) => {
                 self.join(line);

@@ -30,12 +30,15 @@ pub struct Stamp {
 impl Calendar {
     /// A time further into a plain line is part of the message, such as when a certificate expired.
     pub(super) fn find(&self, line: &[u8]) -> Option<Stamp> {
-        let in_field = || {
-            let mut times = fields::all(line).filter(|(name, _)| fields::names_time(name));
+        let named = |is_named: fn(&[u8]) -> bool| {
+            let mut times = fields::all(line).filter(|(name, _)| is_named(name));
             times.find_map(|(_, start)| self.read(line, start, Text::any_form))
         };
+        let in_field = || named(fields::names_own_time).or_else(|| named(fields::names_time));
         match line.first()? {
-            b' ' | b'\t' => None,
+            // Some loggers begin every line with one space.
+            b' ' => self.read(line, 1, Text::year_first),
+            b'\t' => None,
             b'{' => in_field(),
             _ => self
                 .read(line, 0, Text::any_form)

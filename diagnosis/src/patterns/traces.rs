@@ -6,6 +6,8 @@ use super::{Level, bytes, words};
 pub const TRACEBACK: &[u8] = b"Traceback (most recent call last)";
 const GO_OPENINGS: [&[u8]; 3] = [b"panic: ", b"fatal error: ", b"goroutine "];
 const GO_PARTS: [&[u8]; 4] = [b"goroutine ", b"created by ", b"[signal ", b"exit status "];
+/// These begin with a space, and are no frames.
+const PADDED_LEVELS: [&[u8]; 5] = [b" TRACE ", b" DEBUG ", b" INFO ", b" WARN ", b" ERROR "];
 const PYTHON_LINKS: [&[u8]; 2] = [b"During handling of the above", b"The above exception was"];
 
 /// What the lines of an entry so far lead one to expect.
@@ -37,7 +39,7 @@ pub fn role(line: &[u8], entry: &[u8], state: State) -> Role {
     let last_line = entry.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
     let state = match state {
         _ if bytes::contains(last_line, b"-----END ") => State::Frames,
-        _ if bytes::contains(last_line, b"-----BEGIN ") => State::Key,
+        _ if opens_a_key(last_line) => State::Key,
         State::Head if entry.starts_with(TRACEBACK) => State::PythonFrames,
         State::Head if GO_OPENINGS.iter().any(|opening| entry.starts_with(opening)) => State::Goroutines,
         state => state,
@@ -45,6 +47,7 @@ pub fn role(line: &[u8], entry: &[u8], state: State) -> Role {
     let follows_complaint = || state == State::Head && !opens_one(entry) && Level::of(entry) > Level::Routine;
     match (state, line.first()) {
         (State::Key, _) => Role::Joins(state),
+        _ if starts_with_any(&PADDED_LEVELS) => Role::Apart,
         (State::Head, Some(b' ' | b'\t')) => Role::Joins(State::Frames),
         (_, None | Some(b' ' | b'\t' | b'}' | b']')) => Role::Joins(state),
         (State::PythonFrames, _) => Role::Names,
@@ -70,6 +73,16 @@ pub fn opens_one(line: &[u8]) -> bool {
 pub fn names_exception(line: &[u8]) -> bool {
     let name = words::first(line);
     name.ends_with(b"Error") || name.ends_with(b"Exception")
+}
+
+/// A line that only speaks of a certificate's opening does not. With a private key's, there is no telling.
+fn opens_a_key(line: &[u8]) -> bool {
+    bytes::contains(line, b"-----BEGIN ") && (line.ends_with(b"-----") || bytes::contains(line, b"PRIVATE KEY"))
+}
+
+/// Whether it could be from the middle of a key.
+pub fn may_be_of_a_key(line: &[u8]) -> bool {
+    line.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/=".contains(byte)).any(|run| run.len() >= 60)
 }
 
 /// A frame of Go's, such as `main.(*Cart).Total(0x0)`.

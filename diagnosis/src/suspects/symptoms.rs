@@ -155,7 +155,8 @@ impl<'a> Measured<'a> {
 
 fn kind(metric: &str, departure: &Departure) -> Kind {
     let metric = metric.to_lowercase();
-    let is_resource = RESOURCE_WORDS.iter().any(|word| metric.contains(word));
+    let unmistakable = metric.replace("memcache", "").replace("member", "");
+    let is_resource = RESOURCE_WORDS.iter().any(|word| unmistakable.contains(word));
     let follows_traffic = !departure.was_smooth || metric.starts_with("rate(");
     match departure.direction {
         Direction::Rose if is_resource => Kind::Local,

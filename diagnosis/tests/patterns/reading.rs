@@ -82,6 +82,9 @@ fn every_usual_form_of_time_is_read() {
         (r#"time="2026-03-02T12:00:01Z" level=info"#, 1_000),
         (r#"{"msg": "up", "@timestamp": "2026-03-02T12:00:01Z"}"#, 1_000),
         (r#"{"level":30,"time":1772452801250}"#, 1_250),
+        (r#"{"date":"2026-03-01T00:00:00Z","start_time":"2026-03-02T08:00:00Z","time":"2026-03-02T12:00:01Z"}"#, 1_000),
+        (r#"{"start_time":"2026-03-02T12:00:01Z"}"#, 1_000),
+        (" 2026-03-02T12:00:01Z INFO  shop > up", 1_000),
         (r#"{"t":12,"ts":1772452801250000000}"#, 1_250),
         ("\u{1b}[2m2026-03-02T12:00:01Z\u{1b}[0m up", 1_000),
         ("2024-02-29T12:00:00Z a leap day", -732 * 86_400_000),
@@ -141,6 +144,33 @@ fn a_private_key_stays_in_one_entry() {
 }
 
 #[test]
+fn a_line_that_only_speaks_of_a_key_swallows_no_log() {
+    assert_eq!(texts("expected -----BEGIN CERTIFICATE----- in ca.pem\nup").len(), 2);
+    let endless = format!("no -----BEGIN PRIVATE KEY----- was found\n{}the last", "one more line\n".repeat(5_000));
+    assert_eq!(texts(endless).pop().unwrap(), "the last");
+    let long = format!("-----BEGIN PRIVATE KEY-----\n{}", format!("{}\n", "k".repeat(64)).repeat(1_000));
+    assert_eq!(texts(long).len(), 1);
+}
+
+#[test]
+fn a_level_that_is_padded_with_a_space_begins_an_entry() {
+    assert_eq!(texts(" INFO  shop > one\n WARN  shop > two\n  at a frame\n ERROR shop > three").len(), 3);
+}
+
+#[test]
+fn a_pattern_finds_its_own_lines() {
+    let json =
+        r#"{"host":"a","level":"error","msg":"no price for 17, so none was shown","time":"2026-03-02T12:00:01Z"}"#;
+    for log in [JAVA, PYTHON, json, "2026-03-02T12:00:01Z INFO  served ms=12 path=/cart"] {
+        let mut tally = Tally::new(ONSET - 60_000..ONSET + 60_000, ONSET);
+        feed(log.as_bytes(), 1 << 20, &mut tally);
+        let pattern = tally.summarise(&Coverage::default()).patterns[0].outline(log);
+        assert!(Needle::new(&pattern).is_in(log.as_bytes()), "{pattern}");
+    }
+    assert!(!Needle::new("price was shown").is_in(json.as_bytes()));
+}
+
+#[test]
 fn odd_bytes_spoil_no_line() {
     let log = b"\xef\xbb\xbf2026-03-02T12:00:01Z one\r\n\r\n\0\0\0two \xff\r\npassword\x1b[0m=\x1b[1mx";
     let expected = ["2026-03-02T12:00:01Z one", "two \u{fffd}", "password=x"];
@@ -182,6 +212,8 @@ fn a_line_is_as_grave_as_it_says() {
         ("INFO retrying after ERROR", Level::Routine),
         ("no error so far", Level::Routine),
         ("[error] upstream closed", Level::Error),
+        ("fail: Microsoft.AspNetCore.Server.Kestrel[13]", Level::Error),
+        ("[12:00:01 FTL] the host ended", Level::Error),
         ("WARNING:root:slow", Level::Warning),
         (r#"{"msg":"ERROR page shown","level":"info"}"#, Level::Routine),
         (r#"{"level":50,"msg":"x"}"#, Level::Error),

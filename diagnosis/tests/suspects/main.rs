@@ -102,6 +102,16 @@ fn a_leak_is_found_through_the_sawtooth_of_garbage_collection() {
 }
 
 #[test]
+fn a_name_that_only_looks_like_memory_is_no_resource() {
+    let is_resource = |metric| {
+        let [suspect] = &rank(&[gauge("a", metric, &[1.0; 30], &[9.0; 5])], None)[..] else { panic!("{metric}") };
+        suspect.reasons.iter().any(|reason| reason.to_string() == "its own resources moved")
+    };
+    assert_eq!(["memory_bytes", "memcached_memory_bytes"].map(is_resource), [true; 2]);
+    assert_eq!(["mean(memcached_request_seconds)", "members_waiting"].map(is_resource), [false; 2]);
+}
+
+#[test]
 fn a_volume_that_fills_on_one_host_of_two_is_not_blamed_on_callers() {
     in_shops(|mut shop| {
         shop.alter("cart", &format!("{SPACE}{{host=\"1\"}}"), 12, |value, progress| value * (1.0 - progress));

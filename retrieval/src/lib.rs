@@ -20,7 +20,7 @@ mod words;
 pub use concordance::{Concordance, Mention};
 pub use document::{Document, MAX_DOCUMENT_BYTES, MAX_FILE_BYTES, Status, Unreadable, decode};
 pub use formats::{EXTENSIONS, Entry, Format, MAX_ARCHIVE_BYTES, is_archive, unpack};
-pub use index::{Hit, Index, Scoring, Title};
+pub use index::{Hit, Index, Title};
 pub use markdown::bare;
 pub use model::{DEFAULT_MODEL, Model, ModelError, ModelFile, ModelSource};
 pub use pair::{SIMILARITY_FLOOR, similarity};

@@ -3,7 +3,10 @@
 
 use std::io::{Cursor, Write};
 
-use docx_rs::{Docx, Paragraph, Run, Style, StyleType, Table, TableCell, TableRow};
+use docx_rs::{
+    AbstractNumbering, Docx, Header, IndentLevel, Level, LevelJc, LevelText, NumberFormat, Numbering, NumberingId,
+    Paragraph, Run, Start, Style, StyleType, Table, TableCell, TableRow,
+};
 use retrieval::{Document, Format, MAX_FILE_BYTES, Status, Unreadable, to_html, unpack};
 use zip::{ZipWriter, write::SimpleFileOptions};
 
@@ -51,6 +54,44 @@ fn a_word_file_keeps_its_headings_and_tables() {
         .unwrap();
     assert_is_the_report(Format::Docx, file.get_ref());
     assert!(matches!(Format::Docx.to_markdown(b"text"), Err(Unreadable::Damaged { .. })));
+}
+
+fn word_to_markdown(docx: Docx) -> String {
+    let mut file = Cursor::new(Vec::new());
+    docx.build().pack(&mut file).unwrap();
+    Format::Docx.to_markdown(file.get_ref()).unwrap()
+}
+
+#[test]
+fn a_word_files_steps_keep_their_numbers_and_their_depth() {
+    let level = |depth| {
+        Level::new(depth, Start::new(1), NumberFormat::new("decimal"), LevelText::new("%1."), LevelJc::new("left"))
+    };
+    let empty = (Docx::new().add_abstract_numbering(AbstractNumbering::new(2).add_level(level(0)).add_level(level(1))))
+        .add_numbering(Numbering::new(2, 2));
+    let step = |depth| {
+        Paragraph::new().add_run(Run::new().add_text("Go")).numbering(NumberingId::new(2), IndentLevel::new(depth))
+    };
+    let markdown = word_to_markdown([1, 0, 1, 1, 0, 1].map(step).into_iter().fold(empty, Docx::add_paragraph));
+    let lines: Vec<_> = markdown.split_terminator("\n\n").collect();
+    assert_eq!(lines, ["1. Go", "1. Go", "    1. Go", "    2. Go", "2. Go", "    1. Go"]);
+}
+
+#[test]
+fn a_word_file_that_opens_with_a_table_is_a_draft_by_its_page_header() {
+    let text = |text| Paragraph::new().add_run(Run::new().add_text(text));
+    let row = |cells: [_; 2]| TableRow::new(cells.map(|cell| TableCell::new().add_paragraph(text(cell))).into());
+    let table = Table::new(vec![
+        row(["Ticket", "OPS-1"]),
+        row(["Region", "North"]),
+        row(["Queue", "Mail"]),
+        row(["Rack", "Two"]),
+    ]);
+    let docx = Docx::new()
+        .header(Header::new().add_paragraph(text("DRAFT")))
+        .add_table(table)
+        .add_paragraph(text("Mail waited."));
+    assert_eq!(Document::read("x", word_to_markdown(docx).as_bytes()).unwrap().status, Status::Draft);
 }
 
 fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {

@@ -1,6 +1,9 @@
 //! A Word file's headings, paragraphs, lists and tables. Tracked changes are read as accepted.
 
-use std::{cell::RefCell, collections::HashMap};
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashMap,
+};
 
 use docx_rs::{
     DocumentChild, Docx, HeaderChild, Name, Paragraph, ParagraphChild, ReadDocxOptions, RunChild, StructuredDataTag,
@@ -18,6 +21,7 @@ pub fn to_markdown(bytes: &[u8]) -> Result<String, Unreadable> {
     let writer = Writer {
         docx: &docx,
         counted: RefCell::default(),
+        open_lists: Cell::default(),
         title_levels: docx.document.children.iter().any(is_title).into(),
     };
     let block = |child: &DocumentChild| match child {
@@ -28,7 +32,9 @@ pub fn to_markdown(bytes: &[u8]) -> Result<String, Unreadable> {
     };
     let mut blocks: Vec<_> = docx.document.children.iter().map(block).filter(|block| !block.is_empty()).collect();
     if has_draft_header(&docx) {
-        blocks.insert(blocks.len().min(1), "DRAFT\n\n".into());
+        // It goes below a title, but must not sink below the rows of a table.
+        let place = usize::from(blocks.first().is_some_and(|first| !first.trim_start().starts_with('|')));
+        blocks.insert(place, "DRAFT\n\n".into());
     }
     Ok(blocks.concat())
 }
@@ -45,10 +51,18 @@ fn style<'a>(styles: &'a Styles, paragraph: &Paragraph) -> Option<&'a Name> {
     styles.styles.iter().find(|style| style.style_id == *id).map(|style| &style.name)
 }
 
+/// The list's id, and the depth in it.
+fn place_in_list(paragraph: &Paragraph) -> Option<(usize, usize)> {
+    let own = paragraph.property.numbering_property.as_ref()?;
+    Some((own.id.as_ref()?.id, own.level.as_ref().map_or(0, |level| level.val)))
+}
+
 struct Writer<'a> {
     docx: &'a Docx,
     /// The items so far, by list and depth.
-    counted: RefCell<HashMap<(usize, usize), usize>>,
+    counted: RefCell<HashMap<usize, HashMap<usize, usize>>>,
+    /// How many lists the last block stands in. An item may go one deeper, and any further would be taken for code.
+    open_lists: Cell<usize>,
     /// 1 if the document has a title, under which its headings then stand.
     title_levels: usize,
 }
@@ -61,30 +75,37 @@ impl Writer<'_> {
         }
         let name = style(&self.docx.styles, paragraph);
         let is_named = |start| name.is_some_and(|name| name.starts_with(start));
+        let open_lists = self.open_lists.take();
+        let item = |marker: &str| {
+            let depth = place_in_list(paragraph).map_or(0, |(_, depth)| depth.min(open_lists));
+            self.open_lists.set(depth + 1);
+            format!("{}{marker} {}\n\n", "    ".repeat(depth), text.trim())
+        };
         match name
             .and_then(|name| Some(name.get_heading_number()? + self.title_levels))
             .or(is_named(TITLE).then_some(1))
         {
             Some(level) => format!("{} {}\n\n", "#".repeat(level.clamp(1, 6)), markdown::one_line(&text)),
-            None if let Some(number) = self.number(paragraph, is_named("List Number")) => {
-                format!("{number}. {}\n\n", text.trim())
-            }
-            None if paragraph.has_numbering || is_named("List") => format!("- {}\n\n", text.trim()),
+            None if let Some(number) = self.number(paragraph, is_named("List Number")) => item(&format!("{number}.")),
+            None if paragraph.has_numbering || is_named("List") => item("-"),
             None => format!("{}\n\n", text.trim()),
         }
     }
 
     /// Its place in a numbered list, which a runbook's steps refer to.
     fn number(&self, paragraph: &Paragraph, is_styled_so: bool) -> Option<usize> {
-        let (lists, own) = (&self.docx.numberings, paragraph.property.numbering_property.as_ref());
-        let place = own.and_then(|own| Some((own.id.as_ref()?.id, own.level.as_ref().map_or(0, |level| level.val))));
+        let (lists, place) = (&self.docx.numberings, place_in_list(paragraph));
         let is_numbered = |&(list, depth): &(usize, usize)| {
             let kind = lists.numberings.iter().find(|it| it.id == list).map(|it| it.abstract_num_id);
             let mut levels = lists.abstract_nums.iter().filter(|it| Some(it.id) == kind).flat_map(|it| &it.levels);
             levels.any(|level| level.level == depth && level.format.val == "decimal")
         };
         let mut counted = self.counted.borrow_mut();
-        let count = counted.entry(place.filter(is_numbered).or(is_styled_so.then_some((0, 0)))?).or_default();
+        if let Some((list, depth)) = place {
+            counted.entry(list).or_default().retain(|other, _| *other <= depth);
+        }
+        let (list, depth) = place.filter(is_numbered).or(is_styled_so.then_some((0, 0)))?;
+        let count = counted.entry(list).or_default().entry(depth).or_default();
         *count += 1;
         Some(*count)
     }
@@ -113,6 +134,7 @@ impl Writer<'_> {
         if is_a_box {
             return rows.flatten().collect();
         }
+        self.open_lists.set(0);
         super::table(&rows.map(|cells| cells.map(|text| super::cell(&text)).collect()).collect::<Vec<_>>())
     }
 

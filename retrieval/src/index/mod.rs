@@ -7,7 +7,8 @@ mod search;
 use std::{borrow::Borrow, collections::HashMap, hash::Hash};
 
 use self::lexicon::{Lexicon, Place, WordId};
-pub use self::{scoring::Scoring, search::Hit};
+use self::scoring::Scoring;
+pub use self::search::Hit;
 use crate::{Concordance, Passage, Vector, document::file_stem, markdown, vector::Vectors, words::stems};
 
 /// Every document counts towards how rare a word is, admitted to a search or not. Keep one index for each tenant,
@@ -47,24 +48,20 @@ impl<K> Entry<K> {
 
 impl<K> Default for Index<K> {
     fn default() -> Self {
-        Self::with_scoring(Scoring::default())
-    }
-}
-
-impl<K> Index<K> {
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    pub fn with_scoring(scoring: Scoring) -> Self {
         Self {
-            scoring,
+            scoring: Scoring::default(),
             lexicon: Lexicon::default(),
             concordance: Concordance::default(),
             slots: HashMap::new(),
             entries: Vec::new(),
             vacant: Vec::new(),
         }
+    }
+}
+
+impl<K> Index<K> {
+    pub fn new() -> Self {
+        Self::default()
     }
 
     pub fn concordance(&self) -> &Concordance<K> {

@@ -1,6 +1,6 @@
 //! How the evidence for a passage becomes one number, and how large that must be. Every tuned constant is here.
 
-/// The default serves every corpus. Other values are for measuring how much the results depend on it.
+/// The same values serve every corpus.
 #[derive(Clone, Copy, Debug)]
 pub struct Scoring {
     /// The share of the score that the embeddings decide. Words decide the rest.

@@ -26,8 +26,8 @@ pub async fn start(demo: &Demo, token: String, incident: IncidentId) -> Result<(
         return agent.assess(&summary).await.map(drop);
     }
     let proposal = match summary["untrusted"]["alert"].as_str() {
-        Some(pricing::ALERT) => agent.investigate_pricing(&summary["epoch"]).await?,
-        Some(drill::ALERT) => agent.investigate_drill(&summary["epoch"]).await?,
+        Some(alert) if alert == pricing::ALERT.name => agent.investigate_pricing(&summary["epoch"]).await?,
+        Some(alert) if alert == drill::ALERT.name => agent.investigate_drill(&summary["epoch"]).await?,
         _ => choose(&summary),
     };
     agent.propose(&summary, proposal).await?;

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use anyhow::anyhow;
-use authority::{Channel, Command, Duty, Incident, IncidentId, Role, State, memory::Decision};
+use authority::{Command, Duty, Incident, IncidentId, Role, State};
 use serde_json::{Value, json};
 
 use super::{
@@ -20,14 +20,8 @@ use crate::{
     store::{
         incident::{alerts, incidents},
         jobs::Advance,
-        memory::memories,
-        tenant::people,
     },
-    workflow::{
-        Principal,
-        memory::reviewing,
-        submission::{Step, Submission},
-    },
+    workflow::submission::{Step, Submission},
 };
 
 const DAY: Duration = Duration::from_secs(86_400);
@@ -61,15 +55,7 @@ pub async fn write(demo: &Demo, stage: &Stage) -> Result<()> {
 async fn play(demo: &Demo, stage: &Stage, rule: Rule, proposal: Value, lesson: &str) -> Result<()> {
     let Demo { app, checkout, .. } = demo;
     let db = || app.workflow.database.connect();
-    let acting_as = async |person, role| {
-        Result::<_>::Ok(Principal::person(
-            &people::get(&db().await?, stage.tenant, person).await?,
-            role,
-            Channel::Console,
-        ))
-    };
-    let (operator, reviewer) =
-        (acting_as(stage.operator, Role::Operator).await?, acting_as(stage.reviewer, Role::Reviewer).await?);
+    let operator = stage.acting_as(app, stage.operator, Role::Operator).await?;
 
     checkout.fall_ill(app.workflow.clock.now())?;
     demo.notify(stage, &checkout.notification(rule, app.workflow.clock.now())).await?;
@@ -88,19 +74,7 @@ async fn play(demo: &Demo, stage: &Stage, rule: Rule, proposal: Value, lesson: &
 
     checkout.set_limit(16, app.workflow.clock.now())?;
     demo.notify(stage, &checkout.notification(rule, app.workflow.clock.now())).await?;
-    let (record, mut submission) = (memories::get(&db().await?, stage.tenant, memory).await?, Submission::default());
-    let certify = Decision::CERTIFY;
-    reviewing::rule(
-        &db().await?,
-        &mut submission,
-        &reviewer,
-        &record,
-        record.memory.revision,
-        certify,
-        app.workflow.redact(lesson),
-    )
-    .await?;
-    submission.carry_out(&app.workflow, &reviewer).await?;
+    stage.certify(app, memory, lesson).await?;
 
     if !measured.settled {
         let (alerts, mut submission) =

@@ -4,6 +4,7 @@ mod agent;
 pub mod captured;
 mod checkout;
 mod drill;
+mod fault;
 mod history;
 mod metrics;
 mod pricing;

@@ -4,11 +4,15 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use authority::{Channel, IncidentId, Role, Timestamp, memory::Decision};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use authority::{IncidentId, Role, Timestamp};
+use serde_json::Value;
 
-use super::{Demo, metrics::Series, stage::Stage};
+use super::{
+    Demo,
+    fault::{Alert, Fault},
+    metrics::Series,
+    stage::Stage,
+};
 use crate::{
     Result,
     integrations::alerts::{AlertSource, alertmanager::Alertmanager},
@@ -19,19 +23,20 @@ use crate::{
     store::{
         investigation::{change_events, change_events::ChangeEvent},
         jobs::SelfResolve,
-        memory::memories,
-        tenant::people,
     },
     web::App,
     workflow::{
-        Principal,
         incident::intake,
-        memory::reviewing,
         submission::{Step, Submission},
     },
 };
 
-pub const ALERT: &str = "PricingErrorsHigh";
+pub const ALERT: Alert = Alert {
+    name: "PricingErrorsHigh",
+    service: "pricing",
+    severity: "warning",
+    summary: "Pricing errors are high, and quotes time out",
+};
 const DAY: Duration = Duration::from_secs(86_400);
 const PEAK: Duration = Duration::from_secs(20 * 60);
 const DAYS: u32 = 13;
@@ -40,16 +45,9 @@ const PRECEDENT: &str = "---\ndate: 2025-06-11\nservice: pricing\n---\n# Pricing
     This is the demo's own, made-up postmortem. Pricing errors were high for an hour, and quotes timed out. The cause was \
     an outage at fx-rates, the vendor of exchange rates. Nothing on our side helped, and the errors ended when they recovered.\n";
 
-/// Its state is a file, which exists once the incident has been started.
+/// Its state is a file, which exists once the incident has been started. It holds the spell that did not end by itself.
 #[derive(Clone)]
 pub struct Pricing(pub PathBuf);
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Fault {
-    /// When it began to fail and did not stop.
-    since: Timestamp,
-    cured_at: Option<Timestamp>,
-}
 
 impl Pricing {
     fn fault(&self) -> Option<Fault> {
@@ -82,23 +80,14 @@ impl Pricing {
         let Some(fault) = self.fault().filter(|fault| fault.cured_at.is_none() && seconds >= ENOUGH_SECONDS) else {
             return Ok(None);
         };
-        self.store(Fault { cured_at: Some(now), ..fault })?;
-        Ok(Some(notification(fault.since, Some(now))))
+        let cured = Fault { cured_at: Some(now), ..fault };
+        self.store(cured)?;
+        Ok(Some(cured.notification(ALERT)))
     }
 }
 
 fn changed_at(fault: Fault) -> Timestamp {
     fault.since - DAY * DAYS - Duration::from_secs(40 * 60)
-}
-
-fn notification(since: Timestamp, until: Option<Timestamp>) -> Value {
-    json!({"alerts": [{
-        "status": if until.is_some() { "resolved" } else { "firing" },
-        "labels": {"alertname": ALERT, "service": "pricing", "env": "simulated", "severity": "warning"},
-        "annotations": {"summary": "Pricing errors are high, and quotes time out"},
-        "startsAt": since.utc().to_string(),
-        "endsAt": until.map(|until| until.utc().to_string()),
-    }]})
 }
 
 /// Starts the incident, with its past the first time, and gives its id.
@@ -113,8 +102,8 @@ pub async fn start(demo: &Demo, stage: &Stage) -> Result<IncidentId> {
         certify_precedent(&past.app, stage).await?;
         write_past(&past, stage, fault).await?;
     }
-    demo.notify(stage, &notification(fault.since, None)).await?;
-    demo.newest_incident(stage.tenant, ALERT).await
+    demo.notify(stage, &fault.notification(ALERT)).await?;
+    demo.newest_incident(stage.tenant, ALERT.name).await
 }
 
 async fn write_past(past: &Demo, stage: &Stage, fault: Fault) -> Result<()> {
@@ -135,9 +124,9 @@ async fn write_past(past: &Demo, stage: &Stage, fault: Fault) -> Result<()> {
         change_events::add(&app.workflow.database.connect().await?, tenant, &change, None).await?;
     }
     for since in (1..=DAYS).rev().map(|days| fault.since - DAY * days) {
-        for (now, until) in [(since, None), (since + PEAK, Some(since + PEAK))] {
+        for (now, cured_at) in [(since, None), (since + PEAK, Some(since + PEAK))] {
             app.workflow.clock.set(now);
-            let body = notification(since, until).to_string();
+            let body = Fault { since, cured_at }.notification(ALERT).to_string();
             intake::receive(
                 &app.workflow,
                 tenant,
@@ -146,7 +135,7 @@ async fn write_past(past: &Demo, stage: &Stage, fault: Fault) -> Result<()> {
             .await?;
         }
         app.workflow.clock.advance(app.workflow.settings.intake.quiet_for);
-        let incident = past.newest_incident(tenant, ALERT).await?;
+        let incident = past.newest_incident(tenant, ALERT.name).await?;
         SelfResolve { incident }.run(&server::worker(app), tenant).await.map_err(anyhow::Error::from)?;
     }
     Ok(())
@@ -158,21 +147,8 @@ async fn certify_precedent(app: &App, stage: &Stage) -> Result<()> {
     let Some(import) = Import::of(&app.workflow.redactor, source)?.if_new(&db, stage.tenant).await? else {
         return Ok(());
     };
-    let acting_as = async |person, role| {
-        Result::<_>::Ok(Principal::person(&people::get(&db, stage.tenant, person).await?, role, Channel::Console))
-    };
-    let (operator, reviewer, id) = (
-        acting_as(stage.operator, Role::Operator).await?,
-        acting_as(stage.reviewer, Role::Reviewer).await?,
-        import.memory,
-    );
     drop(db);
+    let (operator, id) = (stage.acting_as(app, stage.operator, Role::Operator).await?, import.memory);
     Submission::default().with(Step::Import(import)).carry_out(&app.workflow, &operator).await?;
-
-    let (db, mut submission) = (app.workflow.database.connect().await?, Submission::default());
-    let (record, certify) = (memories::get(&db, stage.tenant, id).await?, Decision::CERTIFY);
-    reviewing::rule(&db, &mut submission, &reviewer, &record, record.memory.revision, certify, Default::default())
-        .await?;
-    drop(db);
-    submission.carry_out(&app.workflow, &reviewer).await.map(drop)
+    stage.certify(app, id, "").await
 }

@@ -3,7 +3,9 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::anyhow;
-use authority::{IncidentId, PersonId, Role, TenantId, Timestamp, tenant::TokenScope};
+use authority::{
+    Channel, IncidentId, MemoryId, PersonId, Role, TenantId, Timestamp, memory::Decision, tenant::TokenScope,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Demo, checkout, history};
@@ -12,6 +14,7 @@ use crate::{
     identity::administer,
     model::{files, random, text},
     settings::DEFAULT_TENANT,
+    store::memory::memories,
     store::tenant::{
         invitations,
         invitations::{Invitation, Purpose},
@@ -20,6 +23,7 @@ use crate::{
     web::App,
     workflow::{
         Principal,
+        memory::reviewing,
         submission::{Step, Submission},
         tenant,
         tenant::cataloguing,
@@ -42,6 +46,22 @@ pub struct Stage {
 }
 
 impl Stage {
+    pub async fn acting_as(&self, app: &App, person: PersonId, role: Role) -> Result<Principal> {
+        let person = people::get(&app.workflow.database.connect().await?, self.tenant, person).await?;
+        Ok(Principal::person(&person, role, Channel::Console))
+    }
+
+    /// As its reviewer.
+    pub async fn certify(&self, app: &App, memory: MemoryId, lesson: &str) -> Result<()> {
+        let reviewer = self.acting_as(app, self.reviewer, Role::Reviewer).await?;
+        let (db, mut submission) = (app.workflow.database.connect().await?, Submission::default());
+        let (record, lesson) = (memories::get(&db, self.tenant, memory).await?, app.workflow.redact(lesson));
+        reviewing::rule(&db, &mut submission, &reviewer, &record, record.memory.revision, Decision::CERTIFY, lesson)
+            .await?;
+        drop(db);
+        submission.carry_out(&app.workflow, &reviewer).await.map(drop)
+    }
+
     pub fn file(app: &App) -> PathBuf {
         app.workflow.settings.data_dir.join("demo-secrets.json")
     }

@@ -13,10 +13,14 @@ use std::{
 use authority::{IncidentId, Timestamp};
 use axum::http::HeaderMap;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use self::logs::Logs;
-use super::{Demo, checkout, metrics::Series, stage::Stage};
+use super::{
+    Demo, checkout,
+    fault::{Alert, Fault},
+    metrics::Series,
+    stage::Stage,
+};
 use crate::{
     Code, Result,
     model::{clock::Clock, files},
@@ -25,7 +29,12 @@ use crate::{
     workflow::responders,
 };
 
-pub const ALERT: &str = "ShopLatencyHigh";
+pub const ALERT: Alert = Alert {
+    name: "ShopLatencyHigh",
+    service: "gateway",
+    severity: "critical",
+    summary: "The shop's pages take more than 500 ms on average",
+};
 /// The fault has gone on this long when its incident opens, so that there is something to see at once.
 const HEAD_START: Duration = Duration::from_secs(120);
 /// If the drill is started again, its services stay healthy for up to this long after the last cure.
@@ -50,12 +59,6 @@ struct History {
     pool_sizes: Vec<(Timestamp, u32)>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Fault {
-    since: Timestamp,
-    cured_at: Option<Timestamp>,
-}
-
 impl History {
     fn is_slow(&self, at: Timestamp) -> bool {
         self.faults.iter().any(|fault| fault.since <= at && fault.cured_at.is_none_or(|cured| at < cured))
@@ -68,18 +71,6 @@ impl History {
 
     fn pool_size(&self, at: Timestamp) -> u32 {
         self.pool_sizes.iter().rfind(|(from, _)| *from <= at).map_or(USUAL_POOL_SIZE, |(_, size)| *size)
-    }
-}
-
-impl Fault {
-    fn notification(self) -> Value {
-        json!({"alerts": [{
-            "status": if self.cured_at.is_some() { "resolved" } else { "firing" },
-            "labels": {"alertname": ALERT, "service": "gateway", "env": "simulated", "severity": "critical"},
-            "annotations": {"summary": "The shop's pages take more than 500 ms on average"},
-            "startsAt": self.since.utc().to_string(),
-            "endsAt": self.cured_at.map(|cured| cured.utc().to_string()),
-        }]})
     }
 }
 
@@ -160,8 +151,8 @@ async fn start(demo: &Demo) -> Result<IncidentId> {
     let now = demo.app.workflow.clock.now();
     let fault = demo.drill.fall_ill(now)?;
     demo.drill.write_logs(now)?;
-    demo.notify(&stage, &fault.notification()).await?;
-    demo.newest_incident(stage.tenant, ALERT).await
+    demo.notify(&stage, &fault.notification(ALERT)).await?;
+    demo.newest_incident(stage.tenant, ALERT.name).await
 }
 
 /// The drill's buttons, and its two actions.
@@ -180,7 +171,7 @@ pub fn mount(demo: &Demo, routes: Routes) -> Routes {
             let Demo { app, drill, .. } = &for_standby;
             checkout::signed_body(app, &headers, body).await?;
             match drill.use_standby(app.workflow.clock.now())? {
-                Some(cured) => for_standby.notify(&Stage::read(app)?, &cured.notification()).await,
+                Some(cured) => for_standby.notify(&Stage::read(app)?, &cured.notification(ALERT)).await,
                 None => Ok(()),
             }
         })

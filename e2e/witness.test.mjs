@@ -1,7 +1,7 @@
 // The witness by itself, and a server's log under its eye: through an outage, a leaked key and a restore.
 
 import assert from "node:assert/strict";
-import { readdir, rm, writeFile } from "node:fs/promises";
+import { readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import test from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -99,6 +99,13 @@ test("a witnessed log", async (t) => {
     await witness.begin();
     await demo.witnessed();
     assert.deepEqual(await verifyWithBoth(await download(number), trust, ...STRICT), both("VERIFIED"));
+  });
+
+  await t.test("holds up no other log at its witness when its trust file is damaged", async (t) => {
+    const [other, copy] = [otherLog(), await save(await readFile(trust))];
+    const shared = await startWitness(t, "--trust", copy, "--log", other.key);
+    await save("", copy);
+    assert.equal((await fetch(`${shared.url}/add-checkpoint`, { method: "POST", body: other.request(0, ["first"]) })).status, 200);
   });
 
   await t.test("keeps what was witnessed before its key leaked", async () => {

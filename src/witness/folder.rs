@@ -60,15 +60,9 @@ impl Folder {
     }
 
     pub fn keep(&self, note: &Note) -> Result<()> {
-        self.write(note, "checkpoint")
-    }
-
-    /// Beside the one that was cosigned, it is the log's own word that it has forked.
-    pub fn keep_refused(&self, note: &Note) -> Result<()> {
-        self.write(note, "refused")
-    }
-
-    fn write(&self, note: &Note, ending: &str) -> Result<()> {
-        files::write_private(&self.path.join(format!("{}.{ending}", id_of(&note.checkpoint.origin))), note.to_string())
+        files::write_private(
+            &self.path.join(format!("{}.checkpoint", id_of(&note.checkpoint.origin))),
+            note.to_string(),
+        )
     }
 }

@@ -37,16 +37,32 @@ impl Logs {
     pub fn all(&self) -> Result<Vec<Key>> {
         let mut keys = self.keys.clone();
         for path in &self.trust_files {
-            let trust = Trust::parse(&files::read_text(path)?).with_context(|| format!("In {}", path.display()))?;
-            let names = trust.log.map(|log| log.names).unwrap_or_default();
-            ensure!(!names.is_empty(), "{} names no log. Make it with: countersign keys export", path.display());
-            // Whoever holds a leaked key could otherwise lead the witness onto a fork.
-            for key in trust.keys.iter().filter(|key| !key.revoked) {
-                keys.extend(names.iter().map(|name| Key::new(name, KeyKind::Log, &*key.x)));
-            }
+            keys.extend(keys_in(path)?);
         }
         Ok(keys)
     }
+
+    /// A file that cannot be read is an error only for a log that nothing else names.
+    fn keys_of(&self, log: &str) -> Result<Vec<Key>> {
+        let (mut keys, mut fault) = (self.keys.clone(), None);
+        for path in &self.trust_files {
+            match keys_in(path) {
+                Ok(more) => keys.extend(more),
+                Err(error) => fault = Some(error),
+            }
+        }
+        keys.retain(|key| key.name == log);
+        fault.filter(|_| keys.is_empty()).map_or(Ok(keys), Err)
+    }
+}
+
+fn keys_in(path: &Path) -> Result<Vec<Key>> {
+    let trust = Trust::parse(&files::read_text(path)?).with_context(|| format!("In {}", path.display()))?;
+    let names = trust.log.map(|log| log.names).unwrap_or_default();
+    ensure!(!names.is_empty(), "{} names no log. Make it with: countersign keys export", path.display());
+    // Whoever holds a leaked key could otherwise lead the witness onto a fork.
+    let sound = trust.keys.iter().filter(|key| !key.revoked);
+    Ok(sound.flat_map(|key| names.iter().map(|name| Key::new(name, KeyKind::Log, &*key.x))).collect())
 }
 
 pub struct Witness {
@@ -93,7 +109,7 @@ impl Witness {
         let Addition { old, consistency, mut note } =
             request.parse().map_err(|it| Refusal::Malformed(format!("{it}")))?;
         let next = note.checkpoint.clone();
-        let keys: Vec<_> = self.logs.all()?.into_iter().filter(|key| key.name == next.origin).collect();
+        let keys = self.logs.keys_of(&next.origin)?;
         if keys.is_empty() {
             return Err(Refusal::UnknownLog);
         }
@@ -112,8 +128,7 @@ impl Witness {
             return Err(Refusal::HasSeen(size));
         }
         if !tree::extends((size, root), (next.size, next.root), &consistency) {
-            tracing::warn!("{} at size {} does not follow from what was seen at size {size}", next.origin, next.size);
-            folder.keep_refused(&note)?;
+            tracing::warn!("this signed checkpoint does not follow from what was seen at size {size}:\n{note}");
             return Err(Refusal::Inconsistent);
         }
         let seconds = self.clock.now().seconds().cast_unsigned();

@@ -32,6 +32,19 @@ pub fn is_name(name: &str) -> bool {
     (1..=48).contains(&name.len()) && name.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-".contains(&c))
 }
 
+const GAP: &str = " bytes are left out]";
+
+/// The line that stands for the middle of an output that is too long.
+pub fn gap(bytes: u64) -> String {
+    format!("[{bytes}{GAP}\n")
+}
+
+/// Whether nothing else is left of it, because it was one long line.
+pub fn is_all_gap(output: &str) -> bool {
+    let bytes = output.trim().strip_prefix('[').and_then(|rest| rest.strip_suffix(GAP));
+    bytes.is_some_and(|bytes| bytes.parse::<u64>().is_ok())
+}
+
 /// A step's [run id](authority::incident::proposal::Proposal::run_id), or a random one for a probe. It is safe as the
 /// name of a file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -158,7 +158,7 @@ impl Admission<'_> {
             script: name.into(),
             command: script.command(&self.journal.program(script)?, params),
             timeout: script.timeout(),
-            output: Output::new(max_output, script.secrets()),
+            output: Output::new(max_output, &script.secrets()),
             started_at: None,
         })
     }

@@ -1,10 +1,10 @@
 //! What a script prints, within a bound. Half a credential matches no pattern, so it is only ever cut between lines.
 
-use std::{collections::VecDeque, sync::LazyLock};
+use std::{cmp::Reverse, collections::VecDeque, sync::LazyLock};
 
 use regex::Regex;
 
-use crate::redaction::Redactor;
+use crate::{model::runner, redaction::Redactor};
 
 /// A value that is shorter than this would be found all over any output, and is no credential.
 const SHORTEST_SECRET: usize = 8;
@@ -19,7 +19,8 @@ pub struct Output {
     start: Vec<u8>,
     end: VecDeque<u8>,
     length: u64,
-    /// Values that are known to be credentials, whatever they look like.
+    /// The lines of values that are known to be credentials, whatever they look like. One may have been printed only in
+    /// part so far. The longest come first, since another may be a part of them.
     secrets: Vec<String>,
 }
 
@@ -32,7 +33,10 @@ fn whole_lines(bytes: &[u8]) -> &[u8] {
 }
 
 impl Output {
-    pub fn new(limit: usize, secrets: Vec<String>) -> Self {
+    pub fn new(limit: usize, secrets: &[String]) -> Self {
+        let lines = secrets.iter().flat_map(|secret| secret.lines()).filter(|line| line.len() >= SHORTEST_SECRET);
+        let mut secrets: Vec<_> = lines.map(String::from).collect();
+        secrets.sort_by_key(|line| Reverse(line.len()));
         Self { half: limit / 2, start: Vec::new(), end: VecDeque::new(), length: 0, secrets }
     }
 
@@ -60,16 +64,27 @@ impl Output {
         }
         let start = whole_lines(&self.start);
         let end = end.iter().position(is_break).map_or(&[][..], |first| &end[first + 1..]);
-        let gap = format!("[{} bytes are left out]\n", self.length - (start.len() + end.len()) as u64);
+        let gap = runner::gap(self.length - (start.len() + end.len()) as u64);
         [start, gap.as_bytes(), end].concat()
     }
 
     fn clean(&self, bytes: &[u8], redactor: &Redactor) -> String {
         let text =
             UNPRINTABLE.replace_all(&String::from_utf8_lossy(bytes), "").replace("\r\n", "\n").replace('\r', "\n");
-        // A secret of several lines may have been printed only in part so far.
-        let secrets =
-            self.secrets.iter().flat_map(|secret| secret.lines()).filter(|line| line.len() >= SHORTEST_SECRET);
-        redactor.clean(secrets.fold(text, |text, secret| text.replace(secret, "[redacted:pass_env]"))).into()
+        redactor
+            .clean(self.secrets.iter().fold(text, |text, secret| text.replace(secret, "[redacted:pass_env]")))
+            .into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_that_holds_another_is_removed_whole() {
+        let mut output = Output::new(100, &["deploy-bot".into(), "deploy-bot:marlinfish".into()]);
+        output.push(b"+ login deploy-bot:marlinfish");
+        assert_eq!(output.whole(&Redactor::new(&Default::default(), &[]).unwrap()), "+ login [redacted:pass_env]");
     }
 }

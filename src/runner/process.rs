@@ -92,6 +92,9 @@ fn ending_of(status: ExitStatus) -> Ending {
         let signal = status.signal().unwrap_or_default();
         return Ending::new(Dispatched::Failed, format!("The script was ended by signal {signal}."));
     };
-    let outcome = if code == 0 { Dispatched::Done } else { Dispatched::Failed };
-    Ending { outcome, detail: format!("The script exited with {code}."), exit_code: Some(code) }
+    Ending {
+        outcome: Dispatched::of_exit_code(code),
+        detail: format!("The script exited with {code}."),
+        exit_code: Some(code),
+    }
 }

@@ -38,7 +38,8 @@ async fn a_rule_holds_in_its_environment_and_the_receipt_holds_the_policy() {
     site.reviewer.rule(&memory, "certified", &[]).await.ok();
     let report = site.receipt(&id).await;
     let rule = "In Production, from low risk up: 2 approvers besides the proposer.";
-    assert!(report.remarks.is_empty() && report.story.iter().any(|line| line.contains(rule)), "{:?}", report.story);
+    let is_told = |line: &String| line.contains(rule) && line.contains("Signed with a passkey");
+    assert!(report.remarks.is_empty() && report.story.iter().any(is_told), "{:?}", report.story);
 
     let staging = proposed(&site, "staging").await;
     site.operator.command(&staging, "approve", &[]).await.ok();

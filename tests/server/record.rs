@@ -119,7 +119,8 @@ async fn changes_to_the_team_get_receipts_that_follow_each_other() {
     }
     let audit = checker.finish(None, None);
     assert!(audit.findings.is_empty() && audit.verified >= 2, "{audit:?}");
-    assert_eq!(story.iter().filter(|line| line.contains("Operator (operator) signed grant")).count(), 1);
+    let grants: Vec<_> = story.iter().filter(|line| line.contains("Operator (operator) signed grant")).collect();
+    assert!(matches!(grants[..], [line] if line.contains(", where ") && line.contains(", with limit ")), "{grants:?}");
     assert_eq!(story.iter().filter(|line| line.contains("added “Auditor”")).count(), 1);
 }
 

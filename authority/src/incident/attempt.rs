@@ -206,7 +206,7 @@ impl Attempt {
 
     pub(super) fn finish_dispatch(&mut self, ending: &Ending, at: Timestamp) -> Result<State, Refusal> {
         require(self.dispatched_at.is_some(), Refusal::Illegal("No request has been sent."))?;
-        let by_exit_code = ending.exit_code.map(|code| if code == 0 { Dispatched::Done } else { Dispatched::Failed });
+        let by_exit_code = ending.exit_code.map(Dispatched::of_exit_code);
         require(
             by_exit_code.is_none_or(|outcome| outcome == ending.outcome),
             Refusal::Illegal("The outcome does not follow from the exit code."),

@@ -44,7 +44,13 @@ macro_rules! commands {
             }
         }
 
-        impl Command {
+        impl Dispatched {
+    pub fn of_exit_code(code: u8) -> Self {
+        if code == 0 { Self::Done } else { Self::Failed }
+    }
+}
+
+impl Command {
             pub fn kind(&self) -> Kind {
                 match self {
                     $(Self::$name { .. } => Kind::$name,)+

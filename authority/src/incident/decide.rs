@@ -24,11 +24,6 @@ pub struct Request<C = Command> {
 }
 
 impl<C> Request<C> {
-    pub fn by_application(command: C, at: Timestamp) -> Self {
-        let (format, actor) = (Format::CURRENT, Actor::APPLICATION);
-        Self { format, actor, assurance: None, signature: None, epoch: None, command, at }
-    }
-
     /// The rules that judge it, if it may follow `head`.
     pub(crate) fn rules(&self, head: &Head) -> Result<Rules, Refusal> {
         self.format.rules().filter(|_| self.format >= head.format).ok_or(Refusal::OlderFormat)

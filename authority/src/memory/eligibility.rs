@@ -195,8 +195,10 @@ pub fn default_range(version: &str) -> Option<String> {
     release(version).map(|version| format!("{}.x", version.major))
 }
 
+/// `4.2-4.5` is none, since it would be read as a pre-release of 4.2.
 pub fn is_range(text: &str) -> bool {
-    alternatives(text).is_some()
+    let is_number = |rest: &str| rest.trim_start_matches([' ', 'v', 'V']).starts_with(|c: char| c.is_ascii_digit());
+    alternatives(text).is_some() && !text.split('-').skip(1).any(is_number)
 }
 
 /// `None` where the two cannot be compared, as with a commit hash.

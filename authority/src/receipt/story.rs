@@ -55,7 +55,11 @@ pub(super) fn tell<'a>(steps: &'a [Step], texts: &Texts, trust: &Trust) -> Vec<S
             }
             _ => String::new(),
         };
-        line(event, &(describe(&event.actor, command, texts) + &detail), step.backing(), trust)
+        let backing = match command {
+            Command::AdoptPolicy(adoption) if adoption.event.actor.person.is_some() => (&adoption.event, true),
+            _ => step.backing(),
+        };
+        line(event, &(describe(&event.actor, command, texts) + &detail), backing, trust)
     };
     steps.iter().map(sentence).collect()
 }
@@ -140,13 +144,13 @@ pub fn describe(actor: &Actor, command: &Command, texts: &Texts) -> String {
         }
         Command::Replace { attempt } => format!("set proposal {} aside, to change it.", attempt.short()),
         Command::AdoptPolicy(adoption) => {
-            let signer = if adoption.event.actor.person.is_some() {
-                format!("{} signed", who(&adoption.event.actor, texts))
+            let setter = if adoption.event.actor.person.is_some() {
+                format!("{} set", who(&adoption.event.actor, texts))
             } else {
                 "was set on the server's command line".into()
             };
             let sentences = adoption.object.policy.sentences().join(" ");
-            format!("applied the team's policy, which {signer} at {}. {sentences}", adoption.event.at)
+            format!("applied the team's policy, which {setter} at {}. {sentences}", adoption.event.at)
         }
         Command::OverridePolicy { attempt, reason } => {
             format!("overrode the team's policy for proposal {}{}", attempt.short(), quoted(reason))

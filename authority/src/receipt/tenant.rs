@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     Command, Event, Head, PersonId, Request, Role, Sealed, TenantId, tenant,
+    tenant::grant::Grant,
     tenant::{Change, roster::Roster},
 };
 
@@ -107,15 +108,21 @@ fn deed(change: &Change, whom: &str, texts: &Texts) -> String {
         Change::AgentPolicySet(_) => "set the agents' budgets and objectives.".into(),
         Change::ApprovalPolicySet(policy) => format!("set the team's policy. {}", policy.sentences().join(" ")),
         Change::BudgetRenewed { incident, agent } => format!("renewed the budget of {agent} on {incident}."),
-        Change::GrantSigned(grant) => format!(
-            "signed grant {}: {} may run {} on {} up to {} times, until {}.",
-            grant.id, grant.token, grant.action, grant.target, grant.uses, grant.expires_at
-        ),
+        Change::GrantSigned(grant) => {
+            let Grant { id, token, action, target, scope, params, uses, expires_at, .. } = grant;
+            let scope = scope.iter().map(|scope| format!(", {scope}"));
+            let terms: String =
+                scope.chain(params.iter().map(|(name, bound)| format!(", with {name} {bound}"))).collect();
+            format!(
+                "signed grant {id}: {token} may run {action} on {target} up to {uses} times{terms}, until {expires_at}."
+            )
+        }
         Change::GrantSuspended { grant, because, .. } => format!("suspended grant {grant} ({because})."),
         Change::GrantRevoked { grant } => format!("revoked grant {grant}."),
         Change::CatalogApplied { digest } => format!("applied the catalogue {}.", digest.short()),
-        Change::AlertsMuted { service, alert, until, .. } => {
-            format!("muted the alerts{} of {service} until {until}.", quoted(alert))
+        Change::AlertsMuted { service, alert, scope, until, .. } => {
+            let scope = scope.map(|scope| format!(" in one scope{}", quoted(&scope))).unwrap_or_default();
+            format!("muted the alerts{} of {service}{scope} until {until}.", quoted(alert))
         }
         Change::HistoryLost => "found that its database had been restored or failed over.".into(),
         Change::LogRestarted { origin, reason } => format!("restarted the log as {origin}.{}", quoted(reason)),

@@ -111,7 +111,8 @@ impl AgentPolicy {
     /// `None` if there is no objective, or nothing to hold against it.
     pub fn is_met(&self, measure: Measure, tally: Tally) -> Option<bool> {
         let reaches = tally.percent()? >= *self.objectives.get(&measure)?;
-        Some(reaches == measure.more_is_better())
+        // Nothing is under an objective of 0, so that asks for none.
+        Some(if measure.more_is_better() { reaches } else { !reaches || tally.count == 0 })
     }
 
     pub(crate) fn is_sound(&self) -> bool {

@@ -37,6 +37,12 @@ fn fixes_must_reach_their_objective_and_reversals_stay_under_theirs() {
     assert_eq!([is_met(Measure::Fixes, 4, 5), is_met(Measure::Fixes, 799, 1_000)], [Some(true), Some(false)]);
     assert_eq!([is_met(Measure::Reversals, 99, 1_000), is_met(Measure::Reversals, 1, 10)], [Some(true), Some(false)]);
     assert_eq!([is_met(Measure::Fixes, 0, 0), is_met(Measure::Rejections, 1, 1)], [None, None]);
+
+    let strict = AgentPolicy { objectives: [(Measure::Reversals, 0)].into(), ..AgentPolicy::default() };
+    assert_eq!(
+        [0, 1].map(|count| strict.is_met(Measure::Reversals, Tally { count, of: 500 })),
+        [Some(true), Some(false)]
+    );
 }
 
 fn answer(role: Role, command: Change) -> &'static str {

@@ -121,7 +121,7 @@ pub fn clock_corrected() -> History {
     history.now = right_time.plus_seconds(365 * 86_400);
     let mut history = history.then(&[FinishDispatch]);
     history.now = right_time;
-    history.submit(Request::by_application(Command::CorrectClock, right_time)).unwrap();
+    history.submit(by_application(Command::CorrectClock, right_time)).unwrap();
     history.then(&[Observe, Assess, Certify])
 }
 

@@ -24,7 +24,7 @@ fn an_actors_channel_person_token_and_assurance_must_fit_its_role() {
         let command = history.command(kind);
         for (&channel, parts) in Channel::ALL.iter().flat_map(|channel| (0..8).map(move |parts| (channel, parts))) {
             let (person, token) = ((parts & 4 > 0).then(|| person(1)), (parts & 2 > 0).then(|| [1; 10].into()));
-            let mut request = Request::by_application(command.clone(), history.now);
+            let mut request = by_application(command.clone(), history.now);
             request.actor = Actor { role, channel, person, token, name: None, responder: None };
             request.assurance = (parts & 1 > 0).then_some(Assurance::Session);
             accepted.extend(decide(&history.incident, &request).map(|_| format!("{role} {channel} {parts:03b}")));

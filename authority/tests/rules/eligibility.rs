@@ -140,6 +140,7 @@ fn a_certified_failure_is_readable_though_not_eligible() {
 #[test]
 fn a_range_must_be_one_that_versions_can_be_compared_with() {
     assert_eq!(["4.x", ">=4.1, <5", "the new ones"].map(eligibility::is_range), [true, true, false]);
+    assert_eq!(["4.2.0-rc1", "4.2-4.5", "v4.2.0 - v4.5.0"].map(eligibility::is_range), [true, false, false]);
 }
 
 #[test]

@@ -24,6 +24,11 @@ use ed25519_dalek::{Signer, SigningKey};
 use ring::{rand::SystemRandom, rsa, signature::RSA_PKCS1_SHA256};
 use sha2::{Digest as _, Sha256};
 
+pub fn by_application(command: Command, at: Timestamp) -> Request<Command> {
+    let (format, actor) = (Format::CURRENT, Actor::APPLICATION);
+    Request { format, actor, assurance: None, signature: None, epoch: None, command, at }
+}
+
 pub const ORIGIN: &str = "https://countersign.example.com";
 pub const HOST: u8 = 1;
 pub const OPERATOR: u8 = 2;
@@ -221,7 +226,7 @@ impl History {
     }
 
     pub fn request(&mut self, role: Role, number: u8, command: Command) -> Request {
-        let mut request = Request { format: self.format, ..Request::by_application(command, self.now) };
+        let mut request = Request { format: self.format, ..by_application(command, self.now) };
         if role == Role::Application {
             request.assurance = (request.command.kind() == Kind::UseGrant).then_some(Assurance::Grant);
             return request;

@@ -82,7 +82,7 @@ fn a_reviewer_may_expire_a_memory_early_but_the_application_may_not() {
     let mut history = history.play(command);
     assert_eq!(history.answer_to(ExpireMemory), "OK");
     let command = history.command(ExpireMemory);
-    let accepted = |at| decide(&history.incident, &Request::by_application(command.clone(), at)).is_ok();
+    let accepted = |at| decide(&history.incident, &by_application(command.clone(), at)).is_ok();
     assert_eq!([history.now, end].map(accepted), [false, true]);
 }
 

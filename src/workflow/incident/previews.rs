@@ -127,7 +127,8 @@ async fn value(workflow: &Workflow, tenant: TenantId, look: &Look) -> anyhow::Re
         "the answer is not one line of up to {MAX_VALUE} characters; point to a part of it with value"
     );
     let redacted = workflow.redact(value);
-    ensure!(*redacted == *value, "the answer looks like a credential");
+    // A runner has redacted its answer already.
+    ensure!(*redacted == *value && !Redacted::has_hole(value), "the answer looks like a credential");
     Ok(redacted)
 }
 

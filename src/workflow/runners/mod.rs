@@ -52,7 +52,7 @@ pub async fn report(workflow: &Workflow, token: &Token, report: Report) -> Resul
 }
 
 fn check(Ending { outcome, exit_code, .. }: &Ending) -> Result<()> {
-    let by_exit_code = exit_code.map(|code| if code == 0 { Dispatched::Done } else { Dispatched::Failed });
+    let by_exit_code = exit_code.map(Dispatched::of_exit_code);
     let agrees = by_exit_code.map_or(*outcome != Dispatched::Done, |expected| expected == *outcome);
     Code::Invalid.unless(agrees, "The outcome does not follow from the exit code.")
 }

@@ -16,7 +16,7 @@ use super::BETWEEN_LOOKS;
 use crate::{
     db::Topic,
     model::{
-        runner::{Ending, LONGEST_PROBE, Order, Work, WorkId},
+        runner::{self, Ending, LONGEST_PROBE, Order, Work, WorkId},
         text,
     },
     store::runners,
@@ -57,7 +57,10 @@ pub async fn run_probe(workflow: &Workflow, tenant: TenantId, script: &Script, p
 
     let answer = wait(workflow, tenant, &id).await.with_context(|| format!("The runner {name} gave no answer"));
     runners::remove(&workflow.database.connect().await?, tenant, &id).await?;
-    answer
+    let answer = answer?;
+    let is_lost = answer.ending.outcome == Dispatched::Done && runner::is_all_gap(&answer.output);
+    ensure!(!is_lost, "The probe printed one line that is too long to keep. Have it print less, or several lines");
+    Ok(answer)
 }
 
 async fn wait(workflow: &Workflow, tenant: TenantId, id: &WorkId) -> Result<Probed> {

@@ -12,8 +12,7 @@ const VOLUME: &str = "read_only = true\ndescription = \"How full a volume is.\"\
 
 async fn host_with_a_probe(site: &Site) -> Host {
     let mut host = Host::new(site).await;
-    let body =
-        r#"case $PARAM_VOLUME in data) echo "data is 97% full";; empty) ;; *) echo "no such volume"; exit 2;; esac"#;
+    let body = r#"case $PARAM_VOLUME in data) echo "data is 97% full";; empty) ;; wide) printf '%070000d\n' 1;; *) echo "no such volume"; exit 2;; esac"#;
     host.script("usage", body, VOLUME);
     host
 }
@@ -49,6 +48,7 @@ async fn an_agent_runs_a_probe_with_no_approval_and_only_its_success_is_evidence
             .starts_with("The runner batch1 refused: the parameter volume must be")
     );
     assert_eq!(query(usage("empty")).await.refusal(), (409, "CONFLICT"));
+    assert!(query(usage("wide")).await.message().starts_with("The probe printed one line that is too long"));
     let action = query(json!({"tool": "throttle", "arguments": r#"{"limit": 1}"#})).await;
     assert_eq!(action.message(), "Only these tools of batch1 may be called: usage.");
     assert_eq!(host.ran(), [""; 0]);
@@ -102,4 +102,20 @@ async fn a_probe_gives_the_value_that_an_action_changes() {
     assert_eq!(site.propose(&id, json!({})).await.message(), "throttle would change nothing: the value is 16 already.");
     site.propose(&id, json!({"params": {"limit": 8}})).await.ok();
     assert_eq!(site.tables_holding("would set 8").await, ["disclosures"]);
+}
+
+#[tokio::test]
+async fn a_value_that_the_runner_redacted_is_not_taken_for_the_real_one() {
+    let site = site().await;
+    let (mut host, id) = (Host::new(&site).await, site.open().await);
+    host.script("limit", "echo password=hunter2xK9q", "read_only = true");
+    site.apply_catalog(
+        "services: { checkout: {} }\nactions:\n  throttle:
+    { description: Lower it., targets: [checkout], risk: low, params: { limit: { type: integer, min: 1, max: 256 } },
+      run: { runner: batch1, script: throttle }, current: { run: { runner: batch1, script: limit }, params: [] } }",
+    )
+    .await;
+    let _running = host.connect(&site).await;
+    let answer = site.propose(&id, json!({})).await.text();
+    assert!(answer.contains("the answer looks like a credential"), "{answer}");
 }

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { run, scratch } from "./support/e2e.mjs";
 import { median, range, time } from "./support/figures.mjs";
 import { writeLog } from "./support/log.mjs";
+import { mostResident } from "./support/memory.mjs";
 import { alert, setUp } from "./support/site.mjs";
 
 const MINUTE = 60_000;
@@ -41,20 +42,6 @@ export async function logs(t, isQuick) {
     };
   }
 
-  /**
-   * The most memory that the server holds while it answers, in MB.
-   * @param {() => Promise<void>} ask
-   */
-  async function memory(ask) {
-    let [most, isAnswering] = [0, true];
-    const watch = async () => {
-      do most = Math.max(most, Number((await run("ps", ["-o", "rss=", "-p", String(site.server.pid)])).stdout) / 1024);
-      while (isAnswering);
-    };
-    await Promise.all([ask().finally(() => (isAnswering = false)), watch()]);
-    return most;
-  }
-
   /** @param {string} expression */
   async function grep(expression) {
     const { stdout } = await run("env", ["LC_ALL=C", "grep", "-cE", expression, join(folder, "large.log")]);
@@ -63,7 +50,7 @@ export async function logs(t, isQuick) {
 
   const [small, large] = [await prepare("small", bytes / 10), await prepare("large", bytes)];
   await small();
-  const [smallMemory, largeMemory] = [await memory(small), await memory(large)];
+  const [smallMemory, largeMemory] = [await mostResident(site.server.pid, small()), await mostResident(site.server.pid, large())];
   /** @type {Record<string, number[]>} */
   const times = { patterns: [], comparable: [], keywords: [] };
   for (const round of range(rounds)) {

@@ -3,8 +3,9 @@
 import assert from "node:assert/strict";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { defer, run, until } from "./support/e2e.mjs";
+import { defer, until } from "./support/e2e.mjs";
 import { median, p95, range } from "./support/figures.mjs";
+import { resident } from "./support/memory.mjs";
 import { alert, setUp } from "./support/site.mjs";
 
 const PAGES_A_ROOM = 10;
@@ -14,11 +15,6 @@ export async function pages(t, isQuick) {
   // Long enough for every stream to have looked for lost wake-ups twice.
   const [rooms, holdMs] = isQuick ? [5, 500] : [100, 11_000];
   const site = await setUp(t);
-
-  async function residentMegabytes() {
-    const { stdout } = await run("ps", ["-o", "rss=", "-p", String(site.server.pid)]);
-    return (parseInt(stdout) * 1024) / 1e6;
-  }
 
   /**
    * Opens a room's stream, and notes when it first hears that the tools are gone.
@@ -41,7 +37,7 @@ export async function pages(t, isQuick) {
   const incidents = await site.raise(range(rooms).map((index) => alert(`service-${index}`)));
   for (const { id } of incidents) await site.operator.get(`/incidents/${id}`);
   await sleep(1_000);
-  const idle = await residentMegabytes();
+  const idle = await resident(site.server.pid);
 
   /** @type {Awaited<ReturnType<typeof openPage>>[]} */
   const open = [];
@@ -56,7 +52,7 @@ export async function pages(t, isQuick) {
     await sleep(20);
   }
   await until("every page to hear", () => open.every(({ heardAt }) => heardAt > 0), 30);
-  const holding = await residentMegabytes();
+  const holding = await resident(site.server.pid);
   assert.ok(open.every(({ stream }) => !stream.destroyed), "A stream was dropped.");
   assert.equal(await site.count("incidents where (aggregate ->> 'tools_taken')::boolean"), rooms);
 

@@ -1,6 +1,7 @@
 // Runs the measurements one after another, and prints each beside its baseline and its goal.
 
 import { constants, cpus, machine, release, totalmem, type } from "node:os";
+import { growth } from "./growth.mjs";
 import { insights } from "./insights.mjs";
 import { intake } from "./intake.mjs";
 import { lifecycle } from "./lifecycle.mjs";
@@ -17,7 +18,7 @@ import { withdrawal } from "./withdrawal.mjs";
 /** @import { Figure, Measurement } from "./support/figures.mjs" */
 
 /** @type {Record<string, Measurement>} */
-const MEASUREMENTS = { lifecycle, intake, withdrawal, storm, scale, insights, log, look, logs, pages };
+const MEASUREMENTS = { lifecycle, intake, withdrawal, storm, scale, growth, insights, log, look, logs, pages };
 
 const words = process.argv.slice(2);
 const isQuick = words.includes("--quick");

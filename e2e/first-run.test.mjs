@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { mkdir, readFile, stat, writeFile } from "node:fs/promises";
+import { mkdir, readFile, rename, stat, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import test from "node:test";
@@ -21,7 +21,7 @@ test("init makes checks that judge each service by its own series", async (t) =>
   await once(exporter.listen(0, "127.0.0.1"), "listening");
   defer(t, () => exporter.close().closeAllConnections());
 
-  const [port, folder] = [await freePort(), await scratch(t)];
+  const [port, ownPort, folder] = [await freePort(), await freePort(), await scratch(t)];
   const rules = [
     { alert: "LatencyHigh", expr: "max by (app) (latency_seconds) > 0.5", labels: { team: "shop" } },
     { alert: "LatencyHuge", expr: "latency_seconds >= 60", labels: { service: "{{ $labels.app }}" } },
@@ -31,7 +31,8 @@ test("init makes checks that judge each service by its own series", async (t) =>
   await prometheus.has("latency_seconds");
   await mkdir(join(folder, "logs"));
   await writeFile(join(folder, "logs/checkout.log"), "");
-  const init = () => countersign(["init", "--prometheus-url", `http://127.0.0.1:${port}`, "--data-dir", folder], { cwd: folder });
+  const flags = ["--prometheus-url", `http://127.0.0.1:${port}`, "--port", String(ownPort), "--data-dir", folder];
+  const init = () => countersign(["init", ...flags], { cwd: folder });
 
   const first = await init();
   assert.equal(first.status, 0, first.stderr);
@@ -41,7 +42,7 @@ test("init makes checks that judge each service by its own series", async (t) =>
 
   const settings = await readFile(join(folder, "countersign.toml"), "utf8");
   assert.ok(settings.startsWith(`data_dir = "${folder}"`) && settings.includes(join(folder, "logs/{{service}}.log")), settings);
-  const site = await startServer(t, { dataDir: folder, settings: `${settings}\n[memory]\nembeddings = false\n` });
+  const site = await startServer(t, { dataDir: folder, port: ownPort, settings: `${settings}\n[memory]\nembeddings = false\n` });
   const browser = await newDevice(await startBrowser(t));
   await enrol(browser, await until("the first invitation", () => invitationIn(site.server.output())));
 
@@ -52,17 +53,27 @@ test("init makes checks that judge each service by its own series", async (t) =>
     assert.doesNotMatch(steps, /Connect Prometheus|Connect your logs|Describe your services|Make a token/);
   });
 
+  const doctor = async () => (await countersign(["doctor", ...site.where], { cwd: folder })).stdout;
+
+  await t.test("doctor notices that no service's log is where the settings say", async () => {
+    assert.match(await doctor(), /^ok +logs from files/m);
+    await rename(join(folder, "logs/checkout.log"), join(folder, "logs/app.log"));
+    assert.match(await doctor(), /^FAILED +logs from files: there is none for any service in the catalogue, such as checkout/m);
+  });
+
   await t.test("a fix to one service recovers although the other is still slow", async (t) => {
     const file = join(folder, "catalog/services.yaml");
     const made = await readFile(file, "utf8");
     assert.match(made, /owners: \["shop"\][^]*settle: 30s, window: 1m/);
     await writeFile(file, made.replaceAll("settle: 30s, window: 1m, step: 15s", "settle: 3s, window: 2s, step: 1s"));
+    assert.match(await doctor(), /^FAILED +catalogue in catalog\/: it is not the one/m);
     await site.cli("catalog", "apply", file);
+    assert.match(await doctor(), /^ok +catalogue in/m);
 
     latency.checkout = 3;
     await prometheus.has('min_over_time(latency_seconds{app="checkout"}[4s]) > 1');
     const [receiver] = first.stdout.match(/^route:[^]*?(?=\nThen run)/m);
-    await writeFile(join(folder, "alertmanager.yml"), receiver.replace("localhost:8750", `127.0.0.1:${site.port}`).replace("5s", "0s"));
+    await writeFile(join(folder, "alertmanager.yml"), receiver.replace("5s", "0s"));
     const alertmanager = await startAlertmanagerWith(t, join(folder, "alertmanager.yml"));
     await alertmanager.post({ labels: { alertname: "LatencyHigh", app: "checkout" } });
     const agent = api(site.url, await site.cli("token", "create", "agent", "--scope", "agent", "--owner", "Administrator"));

@@ -6,8 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 use authority::{Role, Severity, TenantId, incident::proposal::Script, tenant::TokenScope};
 use clap::Args;
 
-use super::Options;
+use super::{Options, init::CATALOG_FOLDER};
 use crate::{
+    catalog,
     catalog::{Bindings, Catalog},
     integrations,
     integrations::{
@@ -136,12 +137,13 @@ impl Doctor {
                 &format!("Check [notify.{name}] and the secret that it names."),
             );
         }
-        metrics(app, &catalog, chart).await;
-        for source in app.workflow.logs.sources() {
-            let cure =
-                "Check [logs] or [kubernetes] in the settings. Run doctor as the server's user, with its environment.";
-            chart.note(&format!("logs from {}", source.name()), source.probe().await, cure);
+        if let Some(written) = catalog::read(&[CATALOG_FOLDER.into()]).ok().filter(|it| !it.services.is_empty()) {
+            let is_applied = (written == *catalog).then_some(()).context("it is not the one that the server has");
+            let cure = format!("Run: countersign catalog apply {CATALOG_FOLDER}");
+            chart.note(&format!("catalogue in {CATALOG_FOLDER}"), is_applied, &cure);
         }
+        metrics(app, &catalog, chart).await;
+        logs(app, &catalog, chart).await;
         outside_sources(app, chart).await;
         models(app, chart).await;
         runners(app, tenant, &catalog, chart).await?;
@@ -200,6 +202,22 @@ async fn send_to_everyone(carrier: &dyn Carrier, delivery: Delivery<'_>) -> Resu
     }
     ensure!(faults.is_empty(), faults.join("; "));
     Ok(())
+}
+
+async fn logs(app: &App, catalog: &Catalog, chart: &mut Chart) {
+    let own: Vec<_> = catalog.services.iter().filter(|(_, it)| !it.third_party).map(|(name, _)| name).collect();
+    for source in app.workflow.logs.sources() {
+        let what = format!("logs from {}", source.name());
+        let probed = async {
+            source.probe().await?;
+            let has_any = own.is_empty() || !own.iter().all(|service| source.lacks(service));
+            ensure!(has_any, "there is none for any service in the catalogue, such as {}", own[0]);
+            Ok(())
+        };
+        let cure =
+            "Check [logs] or [kubernetes] in the settings. Run doctor as the server's user, with its environment.";
+        chart.note(&what, probed.await, cure);
+    }
 }
 
 /// Kubernetes, the MCP servers and the sites of runbooks. No tool is called.

@@ -2,6 +2,7 @@
 
 use std::{
     io::{IsTerminal, Write},
+    num::NonZero,
     path::{Path, PathBuf},
 };
 
@@ -26,6 +27,7 @@ use crate::{
     },
 };
 
+pub const CATALOG_FOLDER: &str = "catalog/";
 const CATALOG: &str = "catalog/services.yaml";
 const TOKEN: &str = "intake.token";
 const USUAL_PROMETHEUS: &str = "http://localhost:9090";
@@ -37,6 +39,9 @@ pub struct Init {
     /// The Prometheus whose alert rules become the first checks [default: http://localhost:9090]
     #[arg(long, value_name = "URL")]
     prometheus_url: Option<Url>,
+    /// The port that the server is to listen on [default: 8750]
+    #[arg(long, env = "COUNTERSIGN_PORT")]
+    port: Option<NonZero<u16>>,
     /// A folder with a SERVICE.log for each service, a path that holds {{service}}, or Loki's URL
     #[arg(long, value_name = "PLACE")]
     logs: Option<String>,
@@ -83,7 +88,8 @@ impl Init {
             format!("[prometheus]\nurl = {}\n{}{}", quoted(url.as_str()), self.logs(&survey)?, self.model()?),
         );
         // A server that is started with this file must find the site that gets the token.
-        let toml = format!("data_dir = {}\n\n{toml}", quoted(&std::path::absolute(&blank.data_dir)?.to_string_lossy()));
+        let data_dir = quoted(&std::path::absolute(&blank.data_dir)?.to_string_lossy());
+        let toml = format!("data_dir = {data_dir}\nport = {}\n\n{toml}", self.port.map_or(blank.port, NonZero::get));
         let settings = options.over(toml::from_str(&toml)?)?;
         let catalog = catalog::parse(&[(CATALOG.into(), yaml.clone())])
             .map_err(|problems| anyhow::anyhow!("The rules make no catalogue: {}", text::list(problems)))?;
@@ -104,7 +110,7 @@ impl Init {
         backend.stop().await;
 
         files::write_private(Path::new(TOKEN), token?.value)?;
-        files::create_private_folder(Path::new("catalog"))?;
+        files::create_private_folder(Path::new(CATALOG_FOLDER))?;
         files::write_private(Path::new(CATALOG), yaml)?;
         files::write_private(file, toml)?;
         let database = if blank.database_url.is_some() { " # with the same --database-url" } else { "" };

@@ -46,6 +46,11 @@ impl Role {
         matches!(self, Self::Telemetry | Self::Changes | Self::Precedent)
     }
 
+    /// Finding nothing, or proposing nothing, is an answer from it. The others' part is a write.
+    pub fn may_end_in_words(self) -> bool {
+        !matches!(self, Self::Triage | Self::Critic | Self::Assessor | Self::Scribe)
+    }
+
     /// It can act on what an operator says.
     pub fn hears_notes(self) -> bool {
         self.is_in_line() || self == Self::Assessor

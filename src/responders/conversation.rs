@@ -125,10 +125,11 @@ impl Conversation {
         if self.task.conclusion.is_some() {
             Some((Status::Done, self.task.summary.clone()))
         } else if last.calls.is_empty() {
-            Some((
-                Status::Done,
-                if last.text.is_empty() { "It ended without a word.".into() } else { last.text.clone() },
-            ))
+            let words = if last.text.is_empty() { "It ended without a word." } else { &last.text };
+            Some(match self.task.role.may_end_in_words() {
+                true => (Status::Done, words.into()),
+                false => (Status::Stopped, format!("It recorded nothing. {words}")),
+            })
         } else {
             let has_run_out = self.replies().count() >= most_steps as usize;
             has_run_out.then(|| (Status::Stopped, format!("It did not finish in {}.", text::count(most_steps, "step"))))

@@ -236,7 +236,7 @@ impl MemoryPage {
             record.env().map(|env| format!(" Outside {env}, it comes with a warning until it has worked there."));
         Some(format!(
             "{} on {} is then recommended to agents and operators when {alert}, or a similar alert, fires on {service} \
-             with one of the versions below. It still needs an approval.{}",
+             at a version that the field Versions allows. It still needs an approval.{}",
             recipe.in_general(),
             recipe.targets(),
             elsewhere.unwrap_or_default()

@@ -6,6 +6,7 @@ use std::sync::{
 };
 
 use authority::{Role, State};
+use countersign::store::jobs;
 use serde_json::{Value, json};
 
 use super::{APIS, Asked, Scene, Turn, call, diligent, throttle};
@@ -388,6 +389,34 @@ async fn on_request_they_start_on_a_click_and_no_grant_covers_what_follows() {
     site.operator.post_form(&format!("/incidents/{id}/responders"), &[]).await.ok();
     scene.rest().await;
     assert_eq!((site.state(&id).await, site.outside.actions()), (json!("AWAITING_OPERATOR_APPROVAL"), 0));
+}
+
+#[tokio::test]
+async fn nobody_waits_afresh_for_a_first_look_that_is_long_overdue() {
+    let scene = Scene::start("start = 'on_request'", diligent).await;
+    let (id, site) = (scene.open().await, &scene.site);
+    let tx = site.workflow.database.begin().await.unwrap();
+    jobs::hold(&tx, site.tenant, &jobs::TakeFirstLook { incident: id.parse().unwrap() }).await.unwrap();
+    tx.commit().await.unwrap();
+    site.wait(MINUTE).await;
+    let called_at = site.workflow.clock.now();
+    site.operator.post_form(&format!("/incidents/{id}/responders"), &[]).await.ok();
+    scene.rest().await;
+    assert_eq!(site.state(&id).await, "AWAITING_OPERATOR_APPROVAL");
+    // Triage and the investigator would each have waited half of this.
+    assert!(site.workflow.clock.now().since(called_at) < MINUTE);
+}
+
+#[tokio::test]
+async fn a_role_that_only_talks_of_its_work_is_not_shown_as_done() {
+    let script = |asked: &Asked| match asked.role.as_str() {
+        "triage" => Turn::Says("It is critical."),
+        _ => diligent(asked),
+    };
+    let scene = Scene::start("", script).await;
+    let id = scene.open().await;
+    assert_eq!(scene.tasks().await[0], "triage stopped: It recorded nothing. It is critical.");
+    assert_eq!(scene.site.state(&id).await, "AWAITING_OPERATOR_APPROVAL");
 }
 
 #[tokio::test]

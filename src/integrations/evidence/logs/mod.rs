@@ -40,6 +40,11 @@ pub trait LogSource: Send + Sync {
 
     /// For `doctor`.
     async fn probe(&self) -> Result<()>;
+
+    /// For `doctor` too: whether it can tell, with no incident at hand, that it has no log of this service.
+    fn lacks(&self, _service: &str) -> bool {
+        false
+    }
 }
 
 /// The service and the scope come from outside, so a source must never let them become syntax. What a caller searches

@@ -18,7 +18,7 @@ use tokio::sync::Semaphore;
 use self::segments::Layout;
 use super::{LogSource, Query, READS_AT_ONCE, Reading, Sink};
 use crate::{
-    model::text,
+    model::{alert::Labels, text},
     settings::{logs, logs::Part},
 };
 
@@ -69,6 +69,14 @@ impl LogSource for Files {
         let mut entries = fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))?;
         ensure!(entries.next().is_some(), "{} is empty", folder.display());
         Ok(())
+    }
+
+    fn lacks(&self, service: &str) -> bool {
+        let template = &self.settings.path;
+        let Ok(path) = names::path(template, service, &Labels::default()) else { return false };
+        let files =
+            names::with_rotated(&path, names::may_be_numbered(template), Timestamp::from_millis(0), &mut Vec::new());
+        files.is_ok_and(|files| files.is_empty())
     }
 }
 

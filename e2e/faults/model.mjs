@@ -1,4 +1,5 @@
-// A scripted model for the built-in responders. They record one hypothesis, propose the cure, and assess the verdict.
+// A scripted model for the built-in responders. They triage, record one hypothesis, propose the cure, assess the verdict
+// and write it up.
 
 import { startStandIn } from "./stand-in.mjs";
 
@@ -8,12 +9,14 @@ const CLAIM = { statement: "The last deployment is slow.", claim_type: "causal",
 
 /** @type {Record<string, ((seen: string) => [tool: string, input: object]) | undefined>} What each role does first. */
 const CALLS = {
+  triage: () => ["record_triage", { blast_radius: [] }],
   investigator: () => ["record_hypothesis", CLAIM],
   remediation: () => ["propose_mitigation", { action: "roll_back", params: {}, rationale: CLAIM.statement }],
   assessor: (seen) => {
     const observation = seen.match(/obs_[0-9a-f]{20}/g)?.at(-1);
     return ["record_postcheck_assessment", { observation_id: observation, classification: "recovered", rationale: "As measured." }];
   },
+  scribe: () => ["submit_papers", { narrative: [{ text: "It was rolled back." }], change_record: [{ text: "It was rolled back." }] }],
 };
 
 /** @param {Scope} t */

@@ -11,6 +11,7 @@ export const SERVICES = Array.from({ length: 20 }, (_, index) => `service-${inde
 
 /**
  * No deadline passes during a run, so none can free an incident that is stuck. No flood is summed up, so each opening is owed its notice.
+ * The responders have as many places as they can, since an incident that queues for one would be taken for stuck.
  * @param {{ origin: string, databaseUrl: string, keyFile: string, outside: Outside, witness?: { url: string, key: string } }} site
  */
 export const settings = ({ origin, databaseUrl, keyFile, outside, witness }) => `
@@ -24,7 +25,7 @@ deadlines = { approval = "12h", escalation = "6h", assessment = "6h" }
 intake.quiet_for = "6h"
 flood.openings = 1000000
 models.main = { api = "openai", url = "${outside.model.url}/v1", model = "scripted" }
-responders = { model = "main", owner = "${OWNER}", start = "on_request", critic = "off", at_once = 8, per_day.calls = 100000 }
+responders = { model = "main", owner = "${OWNER}", start = "on_request", critic = "off", at_once = 32, per_day.calls = 100000 }
 ${witness ? `witnesses.audit = { url = "${witness.url}", key = "${witness.key}" }` : ""}
 
 [notify.log]

@@ -120,7 +120,10 @@ async fn changes_to_the_team_get_receipts_that_follow_each_other() {
     let audit = checker.finish(None, None);
     assert!(audit.findings.is_empty() && audit.verified >= 2, "{audit:?}");
     let grants: Vec<_> = story.iter().filter(|line| line.contains("Operator (operator) signed grant")).collect();
-    assert!(matches!(grants[..], [line] if line.contains(", where ") && line.contains(", with limit ")), "{grants:?}");
+    assert!(
+        matches!(grants[..], [line] if line.contains("3 times, everywhere, with limit 8 to 16, until")),
+        "{grants:?}"
+    );
     assert_eq!(story.iter().filter(|line| line.contains("added “Auditor”")).count(), 1);
 }
 

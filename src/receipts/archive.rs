@@ -25,6 +25,7 @@ use crate::{
 
 const DEFAULT_LOCK: Duration = Duration::from_secs(365 * 86_400);
 pub const RECHECK_AFTER: Duration = Duration::from_secs(86_400);
+const READS_OF_A_COPY: u32 = 3;
 
 /// No write takes this long, so an unfinished file of this age was left by a crash.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3_600);
@@ -112,25 +113,36 @@ async fn read_digests(notary: &Notary, copies: &[Archived]) -> Result<Vec<Result
     let mut digests = Vec::new();
     for name in copies.iter().map(|copy| name(copy.tenant, copy.number, copy.incident)) {
         let bytes = match &bucket {
-            Some(bucket) => bucket.read(&name).await,
+            Some(bucket) => read_from(bucket, &name).await?,
             None => match tokio::fs::read(folder(&notary.settings).join(&name)).await {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
                 read => read.map(Some).map_err(Into::into),
             },
         };
-        digests.push(match (bytes, &bucket) {
-            (Ok(bytes), _) => bytes.map(|bytes| Digest::of_bytes(Label::File, &bytes)).ok_or(Fault::Missing),
-            (Err(error), bucket) => {
-                // An outage of the whole bucket says nothing about this copy.
-                if let Some(bucket) = bucket {
-                    bucket.check_versioning().await?;
-                }
+        digests.push(match bytes {
+            Ok(bytes) => bytes.map(|bytes| Digest::of_bytes(Label::File, &bytes)).ok_or(Fault::Missing),
+            Err(error) => {
                 tracing::warn!("{name} cannot be read in the archive: {error:#}");
                 Err(Fault::Unreadable)
             }
         });
     }
     Ok(digests)
+}
+
+/// The outer error is an outage of the whole bucket. That says nothing about this copy, and nor does one broken request.
+async fn read_from(bucket: &Bucket, name: &str) -> Result<anyhow::Result<Option<Vec<u8>>>> {
+    let mut tries = 0;
+    loop {
+        let read = bucket.read(name).await;
+        tries += 1;
+        if read.is_err() {
+            bucket.check_versioning().await?;
+        }
+        if read.is_ok() || tries == READS_OF_A_COPY {
+            return Ok(read);
+        }
+    }
 }
 
 async fn right_digest(notary: &Notary, copy: &Archived) -> Result<Digest> {

@@ -1,12 +1,22 @@
 //! Lost keys, data, receipts and commits are noticed, and said.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+};
 
-use authority::{Role, State};
+use authority::{Digest, Role, State, ledger::canonical::Label};
+use axum::{http::StatusCode, response::IntoResponse};
 use countersign::{
+    receipts::archive,
     server,
     server::{Backend, Server},
     settings::Settings,
+    store::receipts::archived::{Archived, Fault},
     web,
     workflow::{
         Principal,
@@ -17,7 +27,7 @@ use serde_json::json;
 
 use crate::{
     support,
-    support::{Site, alert, firing, until},
+    support::{Site, StandIn, alert, firing, until},
 };
 
 /// Starts a server and stops it again, or says why it would not start.
@@ -82,6 +92,39 @@ async fn a_receipt_that_is_gone_from_the_archive_or_overwritten_is_noticed() {
     site.drain_jobs().await;
     assert_eq!((fs::read(&files[0]).unwrap(), fs::read(&files[1]).unwrap()), (original, b"something else".into()));
     assert!(!site.outside.told("archive_damaged").is_empty());
+}
+
+#[tokio::test]
+async fn a_request_to_the_bucket_that_breaks_is_no_lost_receipt() {
+    let failures = Arc::new(AtomicU32::new(0));
+    let left = failures.clone();
+    let bucket = StandIn::start(move |asked| {
+        let fails = || left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
+        Some(if asked.parameter("versioning").is_some() {
+            "<VersioningConfiguration><Status>Enabled</Status></VersioningConfiguration>".into_response()
+        } else if asked.url.path().ends_with("99-tenant.zip") && !fails() {
+            "the bundle".into_response()
+        } else {
+            StatusCode::SERVICE_UNAVAILABLE.into_response()
+        })
+    })
+    .await;
+    let site = Site::start_with(|settings, _| {
+        let file = settings.data_dir.join("s3.key");
+        fs::write(&file, "secret").unwrap();
+        let s3 = json!({
+            "name": "receipts", "region": "us-east-1", "endpoint": bucket.url, "access_key_id": "test",
+            "secret_access_key": {"file": file},
+        });
+        settings.archive.s3 = serde_json::from_value(s3).unwrap();
+    })
+    .await;
+    let digest = Some(Digest::of_bytes(Label::File, b"the bundle"));
+    let copies = [Archived { tenant: site.tenant, number: 99, incident: None, digest, fault: None }];
+    for (times, expected) in [(2, None), (3, Some(Fault::Unreadable))] {
+        failures.store(times, Relaxed);
+        assert_eq!(archive::inspect(&site.app.notary, &copies).await.unwrap()[0].fault, expected);
+    }
 }
 
 #[test]

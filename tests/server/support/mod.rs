@@ -255,6 +255,11 @@ impl Site {
         self.drain_jobs().await;
     }
 
+    /// A receipt that a later one overtakes is never issued. People take long enough for that to be rare, and tests do not.
+    async fn await_receipts(&self) {
+        self.until_no_job(&format!("lane = 'signing' and ({BUSY})")).await;
+    }
+
     async fn until_no_job(&self, condition: &str) {
         let (sql, found) = (self.sql().await, format!("select from jobs where {condition}"));
         until("the jobs", async || {

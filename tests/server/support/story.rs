@@ -147,7 +147,10 @@ impl Site {
     pub async fn learn(&self) -> (String, String) {
         let id = self.open().await;
         self.approve(&id, json!({})).await;
+        self.reach(&id, State::Observing).await;
+        self.await_receipts().await;
         let (_, memory) = self.assess(&id).await;
+        self.await_receipts().await;
         self.reviewer.rule(&memory, "certified", &[]).await.ok();
         (id, memory)
     }

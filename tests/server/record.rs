@@ -137,7 +137,8 @@ async fn receipts_can_be_found_by_service_incident_person_and_period() {
     let outcomes = async |query: &str| {
         let listed = site.operator.get(&format!("/api/v1/receipts?{query}")).await.ok();
         let of_incidents = listed["receipts"].as_array().unwrap().iter().filter(|it| !it["incident"].is_null());
-        json!(Vec::from_iter(of_incidents.map(|it| &it["outcome"])))
+        // A request that takes over two seconds gets a receipt for its start too.
+        json!(Vec::from_iter(of_incidents.map(|it| &it["outcome"]).filter(|outcome| *outcome != "action sent")))
     };
     assert_eq!(outcomes(&format!("incident={learned}")).await, json!(["memory certified", "recovered", "action done"]));
     assert_eq!(outcomes("service=billing").await, json!(["closed"]));

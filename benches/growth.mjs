@@ -42,7 +42,7 @@ async function auditWith(t, site, documents) {
     const steps = range(40).map((step) => `Step ${step} of runbook ${number}: look at the queue, and restart the worker if it grows.`);
     await writeFile(join(folder, `${number}.md`), `# Runbook ${number}\n\n${steps.join("\n\n")}\n`);
   }
-  await site.cli("memory", "import", folder);
+  await site.cli("memory", "import", "--as", "Operator", folder);
   assert.equal(await site.count("memories"), documents);
   const where = ["--config", join(site.dataDir, "countersign.toml"), "--data-dir", site.dataDir];
   const audit = start(t, PROGRAM, ["audit", "ledger", ...where]);

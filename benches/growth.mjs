@@ -69,7 +69,7 @@ export async function growth(t, isQuick) {
     against: `${events} events against ${fewEvents}, and ${documents} documents against ${documents / 10}`,
     figures: [
       { ...compare("An incident's summary", times.long, times.short).median, atMost: 1.2 },
-      { what: "Memory of audit ledger", value, baseline, unit: "MB", atMost: 1.2 },
+      { what: "Memory of audit ledger", value, baseline, unit: "MB", atMost: 1.1 },
     ],
   };
 }

@@ -9,7 +9,7 @@ const CLAIM = { statement: "The last deployment is slow.", claim_type: "causal",
 
 /** @type {Record<string, ((seen: string) => [tool: string, input: object]) | undefined>} What each role does first. */
 const CALLS = {
-  triage: () => ["record_triage", { blast_radius: [] }],
+  triage: () => ["record_triage", { team: "shop" }],
   investigator: () => ["record_hypothesis", CLAIM],
   remediation: () => ["propose_mitigation", { action: "roll_back", params: {}, rationale: CLAIM.statement }],
   assessor: (seen) => {

@@ -5,7 +5,7 @@ import test from "node:test";
 import { attachAgent } from "./support/browser-agent.mjs";
 import { enrol } from "./support/browser-passkeys.mjs";
 import { startSite } from "./support/browser-site.mjs";
-import { button, newDevice, press, shows, startBrowser, takeIssued } from "./support/browser.mjs";
+import { newDevice, press, shows, startBrowser, takeIssued } from "./support/browser.mjs";
 import { until } from "./support/process.mjs";
 
 const ROOMS = 30;
@@ -24,8 +24,13 @@ test("one browser", async (t) => {
       const copy = first.getByRole("dialog").locator("[data-copy]");
       await copy.waitFor();
       assert.equal(await copy.textContent(), "Copy");
+      // The word shows only for a moment, which polling can miss.
+      await copy.evaluate((button) => {
+        globalThis.said = undefined;
+        new globalThis.MutationObserver(() => (globalThis.said ??= button.textContent)).observe(button, { childList: true });
+      });
       await copy.click();
-      await button(first, "Copied").waitFor();
+      assert.equal(await until("the button's answer", () => first.evaluate(() => globalThis.said)), "Copied");
       assert.equal(await first.evaluate(() => navigator.clipboard.readText()), await takeIssued(first));
       await first.getByRole("button", { name: `Revoke ${name}` }).waitFor();
     }

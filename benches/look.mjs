@@ -19,7 +19,7 @@ export async function look(t, isQuick) {
   const path = [count - 1];
   while (path[0] > 0) path.unshift(Math.floor((path[0] - 1) / 2));
   const past = names.flatMap((service, index) =>
-    webService({ service, env: "production" }, { slowSince: path.includes(index) ? 120 : -1, more: SERIES - USUAL_SERIES }),
+    webService({ service, env: "production" }, { slowSince: path.includes(index) ? 120 : -Infinity, more: SERIES - USUAL_SERIES }),
   );
   const port = await freePort();
   await startPrometheus(t, { port, rules: [], past });

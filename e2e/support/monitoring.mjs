@@ -28,7 +28,8 @@ async function startReady(t, names, port, args) {
  */
 export async function startPrometheus(t, { port, scrape, targets = [], rules, alertmanager, past }) {
   const folder = await scratch(t);
-  if (past) await backfill(folder, past);
+  // They must not seem to end while a slow test runs. But Prometheus takes no scrape that is older than what it holds.
+  if (past) await backfill(folder, past, scrape || targets.length > 0 ? 0 : 600);
   const job = (url) => ({ job_name: "demo", metrics_path: url.pathname, static_configs: [{ targets: [url.host] }] });
   const config = await writeYaml(folder, "prometheus.yml", {
     global: { scrape_interval: "1s", evaluation_interval: "1s" },

@@ -13,13 +13,13 @@ const SCRAPES = 140;
  * Each series has a `name`, `labels` and `at(secondsAgo)`: its value or, for a `_total`, `_sum` or `_count`, its rate.
  * With `isUp(secondsAgo)`, it has samples only while that holds.
  */
-function* openMetrics(all) {
+function* openMetrics(all, secondsAhead) {
   const now = Math.floor(Date.now() / 1000);
   for (const { name, labels, at, isUp = () => true } of all) {
     const braces = Object.entries(labels).map(([label, value]) => `${label}=${JSON.stringify(value)}`).join(",");
     const isCounter = /_(total|sum|count|bucket)$/.test(name);
     let [value, lines] = [0, ""];
-    for (let ago = SCRAPES * SCRAPE_SECONDS; ago >= 0; ago -= SCRAPE_SECONDS) {
+    for (let ago = SCRAPES * SCRAPE_SECONDS; ago >= -secondsAhead; ago -= SCRAPE_SECONDS) {
       value = isCounter ? value + at(ago) * SCRAPE_SECONDS : at(ago);
       if (isUp(ago)) lines += `${name}{${braces}} ${Number(value.toPrecision(10))} ${now - ago}\n`;
     }
@@ -28,10 +28,10 @@ function* openMetrics(all) {
   yield "# EOF\n";
 }
 
-/** Writes 35 minutes of these series, up to now, into the folder `data`. */
-export async function backfill(folder, series) {
+/** Writes these series, from 35 minutes ago until `secondsAhead` from now, into the folder `data`. */
+export async function backfill(folder, series, secondsAhead) {
   const file = join(folder, "past.txt");
-  await pipeline(openMetrics(series), createWriteStream(file));
+  await pipeline(openMetrics(series, secondsAhead), createWriteStream(file));
   const { status, stderr } = await run("promtool", ["tsdb", "create-blocks-from", "openmetrics", file, join(folder, "data")]);
   assert.equal(status, 0, stderr);
 }
@@ -40,7 +40,7 @@ export async function backfill(folder, series) {
  * What one instance of a web service exports: eight series, and `more` gauges. `slowSince` is how many seconds ago its
  * requests became ten times slower. Each value has up to 5% of noise, which is the same on every run.
  */
-export function webService(labels, { slowSince = -1, more = 0 } = {}) {
+export function webService(labels, { slowSince = -Infinity, more = 0 } = {}) {
   let state = [...JSON.stringify(labels)].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 2147483646, 7) + 1;
   const about = (level) => level * (0.95 + (state = (state * 48271) % 2147483647) / 2147483647 / 10);
   const slowness = (ago) => (ago <= slowSince ? 10 : 1);

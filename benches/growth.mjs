@@ -4,13 +4,11 @@ import assert from "node:assert/strict";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { PROGRAM, scratch, start } from "./support/e2e.mjs";
-import { compare, range, time } from "./support/figures.mjs";
+import { compare, interleave, range, time } from "./support/figures.mjs";
 import { mostResident } from "./support/memory.mjs";
 import { alert, setUp } from "./support/site.mjs";
 
 /** @import { Site } from "./support/site.mjs" */
-
-const WARM_UP = 10;
 
 /**
  * Opens an incident with this many events, of proposals and their rejections. Gives the function that times its summary.
@@ -57,18 +55,12 @@ export async function growth(t, isQuick) {
   const site = await setUp(t);
   await site.cli("agents", "policy", "--calls", "10000", "--proposals", "1000", "--bytes", "100000000");
   const [long, short] = [await longIncident(site, events), await longIncident(site, fewEvents)];
-  const times = { long: /** @type {number[]} */ ([]), short: /** @type {number[]} */ ([]) };
-  for (const index of range(samples)) {
-    const [ours, baseline] = [await long(), await short()];
-    if (index < WARM_UP) continue;
-    times.long.push(ours);
-    times.short.push(baseline);
-  }
+  const times = await interleave(samples, long, short);
   const [baseline, value] = [await auditWith(t, site, documents / 10), await auditWith(t, site, documents)];
   return {
     against: `${events} events against ${fewEvents}, and ${documents} documents against ${documents / 10}`,
     figures: [
-      { ...compare("An incident's summary", times.long, times.short).median, atMost: 1.2 },
+      { ...compare("An incident's summary", ...times).median, atMost: 1.2 },
       { what: "Memory of audit ledger", value, baseline, unit: "MB", atMost: 1.1 },
     ],
   };

@@ -1,11 +1,9 @@
 // The insights of one month, against the same month with a tenth of the history before it.
 
 import assert from "node:assert/strict";
-import { compare, range, time } from "./support/figures.mjs";
+import { compare, interleave, time } from "./support/figures.mjs";
 import { addHistory } from "./support/history.mjs";
 import { setUp } from "./support/site.mjs";
-
-const WARM_UP = 10;
 
 /**
  * @param {import("./support/scope.mjs").Scope} t
@@ -27,15 +25,9 @@ async function prepare(t, inTheMonth, before) {
 export async function insights(t, isQuick) {
   const [inTheMonth, before, samples] = isQuick ? [100, 2_000, 20] : [1_000, 50_000, 110];
   const [large, small] = [await prepare(t, inTheMonth, before), await prepare(t, inTheMonth, before / 10)];
-  const times = { large: /** @type {number[]} */ ([]), small: /** @type {number[]} */ ([]) };
-  for (const index of range(samples)) {
-    const [ours, baseline] = [await large(), await small()];
-    if (index < WARM_UP) continue;
-    times.large.push(ours);
-    times.small.push(baseline);
-  }
+  const times = await interleave(samples, large, small);
   return {
     against: `${inTheMonth} incidents in the month, with ${before} before it against ${before / 10}`,
-    figures: [{ ...compare("The insights page", times.large, times.small).median, atMost: 1.5 }],
+    figures: [{ ...compare("The insights page", ...times).median, atMost: 1.5 }],
   };
 }

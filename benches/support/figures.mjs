@@ -55,3 +55,17 @@ export async function time(work) {
   await work();
   return performance.now() - began;
 }
+
+/**
+ * Takes a time from each in turn, so that whatever else the machine does slows both alike. The first ten only warm up.
+ * @param {number} rounds
+ * @param {() => Promise<number>} measure
+ * @param {() => Promise<number>} measureBaseline
+ * @returns {Promise<[times: number[], baseline: number[]]>}
+ */
+export async function interleave(rounds, measure, measureBaseline) {
+  const pairs = [];
+  while (pairs.length < rounds) pairs.push([await measure(), await measureBaseline()]);
+  const warm = pairs.slice(10);
+  return [warm.map(([ours]) => ours), warm.map(([, baseline]) => baseline)];
+}

@@ -236,21 +236,26 @@ async fn arguments_that_do_not_fit_the_pinned_schema_are_not_sent() {
 #[tokio::test]
 async fn a_source_that_is_empty_failing_huge_down_or_slow_says_so_and_leaves_no_evidence() {
     let tracing = Tracing::start().await;
-    let mut settings = tracing.settings();
-    settings["timeout"] = "5s".into();
-    let (site, id) = site_with(json!({"tracing": settings})).await;
+    let (site, id) = site_with(json!({"tracing": tracing.settings()})).await;
     for (answer, said) in [
         (" ", "The tool's answer holds no text or data."),
         (r#"{"traces": [], "next": null}"#, "The tool's answer holds no text or data."),
         ("huge", "The source tracing gave an answer of more than 2097152 bytes. Ask for less."),
         ("down", "The source tracing failed: HTTP 502."),
-        ("slow", "The source tracing did not answer within 5s."),
     ] {
         assert_eq!(call(&site, &id, "find", json!({"answer": answer})).await.message(), format!("{said} {NO_COMFORT}"));
     }
     let failure =
         json!({"message": format!("The tool reported an error. {NO_COMFORT}"), "untrusted": "No such index."});
     assert_eq!(call(&site, &id, "find", json!({"answer": "error"})).await.ok()["failure"], failure);
+    assert_eq!(site.tables_holding("tracing, find").await, [""; 0]);
+
+    // Only the call that is never answered has a short time-out.
+    let mut settings = tracing.settings();
+    settings["timeout"] = "5s".into();
+    let (site, id) = site_with(json!({"tracing": settings})).await;
+    let refused = call(&site, &id, "find", json!({"answer": "slow"})).await;
+    assert_eq!(refused.message(), format!("The source tracing did not answer within 5s. {NO_COMFORT}"));
     assert_eq!(site.tables_holding("tracing, find").await, [""; 0]);
 }
 

@@ -88,5 +88,5 @@ async fn a_proposal_of_the_first_release_can_still_be_approved() {
     assert!(!alerts::page(&db, tenant, id, 0, 10, pending.head.at).await.unwrap().is_empty());
     let all = tokens::all(&db, tenant).await.unwrap();
     let intake = all.iter().find(|token| token.reach.scope == TokenScope::Intake).unwrap();
-    assert_eq!((intake.owner, intake.fault(app.workflow.clock.now())), (None, None));
+    assert_eq!((intake.owner, intake.fault(pending.head.at)), (None, None));
 }

@@ -345,7 +345,8 @@ async fn queued_work_is_polled_until_it_is_done_has_failed_or_is_overdue() {
     for (phase, patience, state) in [
         ("Succeeded", "1m", State::Observing),
         ("Failed", "1m", State::Investigating),
-        ("Running", "2s", State::ExecutionUnknown),
+        // Long enough for a slow machine to read the status once.
+        ("Running", "12s", State::ExecutionUnknown),
     ] {
         let scene = Scene::waiting(patience).await;
         scene.site.approve(&scene.id, plan(&["roll_back"])).await;

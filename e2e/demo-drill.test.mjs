@@ -82,9 +82,10 @@ test("in the demo's drill", async (t) => {
   await t.test("the scripted agent proposes the standby, which cures it", async () => {
     assert.equal((await operator.post(`/demo/incidents/${id}/agent`)).error, undefined);
     assert.equal((await operator.command(id, "approve")).error, undefined);
-    assert.equal((await room.outcome(id)).verdict, "recovered");
-    await room.incident("ShopLatencyHigh", (found) => found.firing_alerts === 0);
     await agent.reach(id, "PENDING_REVIEW");
+    const { attempts } = await agent.call(id, "inspect_incident", { section: "attempts" });
+    assert.deepEqual([attempts[0].action, attempts[0].verdict], ["use_standby_database", "recovered"]);
+    await room.incident("ShopLatencyHigh", (found) => found.firing_alerts === 0);
   });
 
   await t.test("it can be started again", async () => {

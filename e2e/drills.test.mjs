@@ -25,6 +25,13 @@ async function isResolved({ agent, incidentId }) {
   return incidents.find(({ id }) => id === incidentId).firing_alerts === 0;
 }
 
+/** A failure says whether the alert still fires, or its end has not reached Countersign. */
+const resolution = (drill) =>
+  eventually("the alert to resolve", () => isResolved(drill)).catch(async (error) => {
+    const alerts = JSON.stringify(await drill.prometheus.query("ALERTS"));
+    throw new Error(`${error.message}\nPrometheus has these alerts: ${alerts}`);
+  });
+
 async function tryOtherFixes(drill, fault) {
   const others = FAULTS.filter((other) => other !== fault && other.response).map(({ response }) => response);
   const nearMisses = [
@@ -60,10 +67,15 @@ test("in the shop", { concurrency: true }, async (t) => {
       const drill = await startDrill(t, fault, { healthySeconds: HEALTHY_SECONDS });
       if (fault.response) {
         await tryOtherFixes(drill, fault);
-        assert.ok(await drill.prometheus.finds(`ALERTS{alertname="${fault.alert}",alertstate="firing"}`));
+        // One scrape that times out can make the alert start over. That of a cured fault would not return.
+        const firing = `ALERTS{alertname="${fault.alert}",alertstate="firing"}`;
+        await eventually("the alert to go on firing", () => drill.prometheus.finds(firing));
         assert.equal(await carryOut(drill, fault.response), "recovered");
+      } else {
+        // While the other shops start and restart, the machine can be so busy that this one really is slow.
+        await Promise.allSettled(drills.filter((_, index) => FAULTS[index].response));
       }
-      await eventually("the alert to resolve", () => isResolved(drill));
+      await resolution(drill);
       await assertLogsKeepTheSecret(drill, fault);
     }),
   );

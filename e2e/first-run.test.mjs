@@ -16,7 +16,9 @@ import { defer, freePort, ROOT, run, scratch, until } from "./support/process.mj
 
 test("init makes checks that judge each service by its own series", async (t) => {
   const latency = { checkout: 0.1, "search api": 2 };
-  const page = () => Object.entries(latency).map(([app, value]) => `latency_seconds{app="${app}"} ${value}\n`).join("");
+  // A sample with its own time outlasts a scrape that times out on a busy machine, which would otherwise leave a gap.
+  const line = ([app, value]) => `latency_seconds{app="${app}"} ${value} ${Date.now()}\n`;
+  const page = () => Object.entries(latency).map(line).join("");
   const exporter = createServer((_, response) => response.setHeader("content-type", "text/plain").end(page()));
   await once(exporter.listen(0, "127.0.0.1"), "listening");
   defer(t, () => exporter.close().closeAllConnections());

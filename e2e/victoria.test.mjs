@@ -17,7 +17,9 @@ test("a good fix is recovered on VictoriaMetrics, whose newest samples are not r
   await writeFile(join(folder, "scrape.yml"), JSON.stringify({ global: { scrape_interval: "1s" }, scrape_configs: [job] }));
   const program = which("victoria-metrics");
   assert.ok(program, "victoria-metrics is not on the PATH. scripts/test installs it.");
-  start(t, program, [`-httpListenAddr=127.0.0.1:${port}`, `-storageDataPath=${folder}/data`, `-promscrape.config=${folder}/scrape.yml`]);
+  const files = [`-storageDataPath=${folder}/data`, `-promscrape.config=${folder}/scrape.yml`];
+  // A scrape that times out on a busy machine would otherwise leave a gap.
+  start(t, program, [`-httpListenAddr=127.0.0.1:${port}`, ...files, "-promscrape.noStaleMarkers"]);
   await until("a few samples", async () => {
     const exported = await (await fetch(`${url}/api/v1/export?match[]=up`)).json();
     return exported.values.length >= 3;

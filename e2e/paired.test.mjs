@@ -161,6 +161,7 @@ test("a decision worth signing", async (t) => {
     await phone.getByText("Every decision is signed on a paired device.").waitFor();
     await press(phone, "Sign");
     await desk.locator("#in-force").getByText("Every decision is signed").waitFor();
+    await phone.getByRole("heading", { name: "Decisions", exact: true }).waitFor();
   });
 
   const [harmless, harmful] = [await propose("billing"), await propose("mail", "flush_cache", {})];
@@ -180,8 +181,10 @@ test("a decision worth signing", async (t) => {
       return post(`/statements/${challenge.nonce}`, await passkeys.get(challenge));
     }, options);
     assert.equal(refused.error.code, "BAD_ASSERTION");
-    assert.ok((await forge(desk, "/policy", {})).sent, "nor can it lift the policy");
-    await phone.getByRole("link", { name: "Sent from your desk" }).click();
+    const lifting = await forge(desk, "/policy", {});
+    assert.ok(lifting.sent, "nor can it lift the policy");
+    // Until it next polls, the phone may still list the spent approval.
+    await phone.locator(`[id="sent-${lifting.sent.nonce}"]`).getByRole("link", { name: "Sent from your desk" }).click();
     await press(phone, "Decline");
     assert.equal(await stateOf(harmful), WAITING);
   });

@@ -61,6 +61,7 @@ test("the demo's responders play a labelled recording on an incident of their ow
   assert.match(await (await page.request.get(`${room}/postmortem.md`)).text(), /A model wrote this section \(a recording of a model\)/);
   await press(page, "Go on as the demo’s reviewer");
   await press(page, "Certify");
+  await page.getByRole("link", { name: "Back to the incident" }).waitFor();
   await page.goto(room);
   const receipt = await download(t, page, "Download the receipt");
   assert.deepEqual(await verifyWithBoth(receipt, demo.trust_file, "--allow-clicks"), ["VERIFIED", "VERIFIED"]);
@@ -96,11 +97,12 @@ test("with a model set, the demo uses it, and a question and an objection reach 
 });
 
 test("a server that is killed is followed by another, and spans and logs hold no content", async (t) => {
-  let [site, hasKilled] = [undefined, false];
+  let [site, raised, hasKilled] = [undefined, undefined, false];
   const models = await startModel(t, async ({ role, step }) => {
     if (role === "triage") return 401;
     if (role === "investigator" && step === 1 && !hasKilled) {
       hasKilled = true;
+      await raised;
       await site.server.stop("SIGKILL");
     }
     if (role === "investigator") return step === 0 ? ["record_hypothesis", claim] : "It is Zorblax.";
@@ -110,7 +112,8 @@ test("a server that is killed is followed by another, and spans and logs hold no
   const settings = `memory.embeddings = false\n${models}\n[responders]\nmodel = "main"\nowner = "Platform team"\ncritic = "off"\n`;
   const env = { MODEL_KEY: KEY, COUNTERSIGN_LOG: "trace,tokio_postgres=off,hyper_util=off" };
   site = await startSite(t, { settings, env });
-  const id = await site.raise("checkout");
+  raised = site.raise("checkout");
+  const id = await raised;
   await site.server.exited;
   assert.ok(!site.server.output().includes(KEY));
 

@@ -7,6 +7,7 @@ import { startSite } from "./support/browser-site.mjs";
 import { button, collectErrors, newDevice, PHONE, press, shows, startBrowser, unfold } from "./support/browser.mjs";
 import { api } from "./support/countersign.mjs";
 import { examine } from "./support/examine.mjs";
+import { until } from "./support/process.mjs";
 
 const LONG = "Unbroken".repeat(10);
 const range = (length, from = 0) => Array.from({ length }, (_, index) => from + index);
@@ -246,6 +247,9 @@ test("the room keeps what a person is doing", async (t) => {
     await page.mouse.click(x + width / 2, y + height / 2);
     const giveBack = page.locator('form[action$="/return-tools"] button').first();
     await giveBack.waitFor();
+    // The stream can bring that button before the first tap has its own answer.
+    const isNoted = () => JSON.parse(sessionStorage.getItem("press"))?.at === Date.now();
+    await until("the first tap's answer", () => page.evaluate(isNoted));
     const clicked = (detail) =>
       giveBack.evaluate(
         (target, init) => target.dispatchEvent(new PointerEvent("click", init)),

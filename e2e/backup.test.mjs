@@ -7,6 +7,7 @@ import test from "node:test";
 import { api, countersign, startDemo, verifyWithBoth } from "./support/countersign.mjs";
 import { signIn } from "./support/operator.mjs";
 import { scratch, until } from "./support/process.mjs";
+import { receiptsOfTheDemo } from "./support/receipts.mjs";
 
 const archived = async (dataDir) => (await readdir(join(dataDir, "archive"), { recursive: true })).sort();
 
@@ -23,7 +24,10 @@ test("a backup of a running server", async (t) => {
   const [file, restored] = [join(folder, "backup.tar.gz"), join(folder, "restored")];
   const past = (await demo.agent.get("/api/v1/incidents")).incidents.find(({ state }) => state === "REVIEWED").id;
   const before = await receipt(demo.url, demo.agent_token, past);
-  await until("the archive", async () => (await archived(demo.dataDir).catch(() => [])).some((name) => name.includes(past)));
+  // A copy that is still being written is a draft, whose name does not last.
+  const { length: issued } = await receiptsOfTheDemo(await signIn(demo.operator_url));
+  const bundles = async () => (await archived(demo.dataDir)).filter((name) => name.endsWith(".zip"));
+  await until("the archive", async () => (await bundles()).length >= issued);
   const kept = await archived(demo.dataDir);
   await demo.cli("backup", file);
 

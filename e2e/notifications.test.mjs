@@ -15,7 +15,9 @@ async function startChannels(t) {
   const [slack, pager, fallback] = [await startReceiver(t), await startReceiver(t), await startReceiver(t)];
   const mail = await startMailServer(t);
   // These tests open many incidents on two services, and each needs notices of its own.
+  // A first look that ends before a notice is sent would add its suspect to the text.
   const settings = `
+    first_look = false
     groups.within = "0s"
     flood.openings = 1000
     [notify.chat]
@@ -185,7 +187,8 @@ function awkwardCatalog(target) {
     risk: "low",
     request: { method: "POST", url: target.url, ...request },
   });
-  const check = (alert, query) => ({ alerts: [alert], query, below: 1 });
+  // With no offset, only a sample from after the action counts, and a busy Prometheus may not have recorded one yet.
+  const check = (alert, query) => ({ alerts: [alert], query: `${query} offset 1s`, below: 1 });
   const checks = {
     scope: check("Awkward", "depth{{{scope}}}"),
     label: check("Awkward", 'depth{env="{{scope.env}}"}'),

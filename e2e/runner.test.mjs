@@ -79,7 +79,10 @@ test("the manual shows the example's files, whose configuration is under twenty 
 test("the example's script is approved, run and measured, and both verifiers accept its receipt", async (t) => {
   const port = await freePort();
   const settings = `${SETTINGS}[prometheus]\nurl = "http://127.0.0.1:${port}"\n`;
-  const team = await setUp(t, { settings, catalogue: (text) => text.replace("checks:", `${QUICK}\n    checks:`) });
+  // On a busy machine a scrape can time out, which leaves a gap, or come after the first window has begun.
+  const patient = `'max(last_over_time(spool_files{service="batch"}[1m]))', takes_up_to: 1m`;
+  const catalogue = (text) => text.replace("checks:", `${QUICK}\n    checks:`).replace(/'max\(.*\)'/, patient);
+  const team = await setUp(t, { settings, catalogue });
   const { site, agent, id, at } = team;
   await mkdir(at("spool"));
   await writeFile(at("spool/new"), "");

@@ -10,6 +10,7 @@ use countersign::{
     workflow::{Principal, responders},
 };
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 
 use super::{Asked, Scene, Turn, call, diligent};
 use crate::support::{self, until};
@@ -149,17 +150,17 @@ async fn a_change_of_definition_or_model_suspends_that_responders_grants_until_t
 
 #[tokio::test]
 async fn a_run_goes_on_under_definitions_that_are_applied_in_the_middle_of_it() {
-    let script = |asked: &Asked| match asked.role.as_str() {
-        "investigator" if asked.step == 0 && !asked.tools.contains(&"load_skill".into()) => {
-            static TRIES: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
-            if TRIES.fetch_add(1, std::sync::atomic::Ordering::Relaxed) < 2 { Turn::Breaks } else { diligent(asked) }
-        }
+    let hold = CancellationToken::new();
+    let applied = hold.clone();
+    let script = move |asked: &Asked| match asked.role.as_str() {
+        "investigator" => Turn::After(applied.clone(), Box::new(diligent(asked))),
         _ => diligent(asked),
     };
     let scene = Scene::start("", script).await;
     let id = scene.site.open().await;
     until("the investigator", async || scene.model.of("investigator").pop()).await;
     scene.apply(&[("skills/sales.md", SKILL)]).await;
+    hold.cancel();
     scene.site.reach(&id, authority::State::AwaitingApproval).await;
     assert_eq!(scene.tasks().await[1], "investigator interrupted: Its model or definition changed.");
 }

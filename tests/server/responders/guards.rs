@@ -7,6 +7,7 @@ use countersign::{
     settings::{Secret, logs::Files},
 };
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
 use super::{APIS, Asked, Scene, Turn, call, diligent, throttle};
 use crate::support::{DAY, alert, firing, until};
@@ -189,7 +190,7 @@ async fn budgets_of_tokens_and_time_hold() {
     assert_eq!(scene.tasks().await[0], "triage stopped: Its budget of tokens for this incident is spent.");
     assert!(scene.model.asked().is_empty());
 
-    let scene = Scene::start("per_incident.time = '1s'", |_| Turn::Hangs).await;
+    let scene = Scene::start("per_incident.time = '10s'", |_| Turn::Hangs).await;
     scene.open().await;
     let expected = [
         "triage stopped: Its budget of time ran out.",
@@ -311,10 +312,10 @@ async fn a_click_on_another_member_of_the_group_keeps_a_grant_away_too() {
 #[tokio::test]
 async fn a_draft_is_not_proposed_once_the_owner_has_gone_or_another_fix_has_worked() {
     for is_cured in [false, true] {
-        let may_rule = std::sync::Arc::new(AtomicUsize::new(0));
-        let gate = may_rule.clone();
+        let hold = CancellationToken::new();
+        let may_rule = hold.clone();
         let script = move |asked: &Asked| match asked.role.as_str() {
-            "critic" if gate.load(Relaxed) == 0 => Turn::Breaks,
+            "critic" => Turn::After(may_rule.clone(), Box::new(diligent(asked))),
             _ => diligent(asked),
         };
         let scene = Scene::start("critic = 'on'", script).await;
@@ -323,12 +324,12 @@ async fn a_draft_is_not_proposed_once_the_owner_has_gone_or_another_fix_has_work
         if is_cured {
             let other = site.open().await;
             site.approve(&other, json!({})).await;
-            may_rule.store(1, Relaxed);
+            hold.cancel();
             site.assess(&other).await;
             scene.rest().await;
         } else {
             site.sql().await.execute("update people set disabled = true where name = 'Operator'", &[]).await.unwrap();
-            may_rule.store(1, Relaxed);
+            hold.cancel();
             let troubled = "select trouble from responder_runs where trouble is not null";
             until("the run to stop", async || scene.column(troubled).await.pop()).await;
         }

@@ -1,13 +1,18 @@
 //! A scripted model behind either provider's API. It streams as their documentation says, and refuses what they refuse.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    convert::Infallible,
+    sync::{Arc, Mutex},
+};
 
 use axum::{
+    body::Body,
     http::{HeaderMap, StatusCode},
     response::{IntoResponse, Response},
 };
 use regex::Regex;
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
 use crate::support::StandIn;
 
@@ -55,6 +60,8 @@ pub enum Turn {
     /// The stream just ends.
     Breaks,
     Hangs,
+    /// The stream of this turn is held back until the test cancels the token.
+    After(CancellationToken, Box<Turn>),
 }
 
 pub fn call(name: &str, arguments: &Value) -> Turn {
@@ -83,13 +90,24 @@ impl Provider {
             };
             let (turn, step) = (script(&asked), asked.step);
             log.lock().unwrap().push(asked);
+            let (hold, turn) = match turn {
+                Turn::After(hold, turn) => (Some(hold), *turn),
+                turn => (None, turn),
+            };
             let events = match turn {
                 Turn::Hangs => return None,
                 Turn::Fails(status, message) => return Some(failure(status, &message)),
                 turn if is_anthropic => anthropic(&turn, step),
                 turn => openai(&turn, step),
             };
-            Some(([("content-type", "text/event-stream")], events).into_response())
+            let body = match hold {
+                Some(hold) => Body::from_stream(futures_util::stream::once(async move {
+                    hold.cancelled().await;
+                    Ok::<_, Infallible>(events)
+                })),
+                None => Body::from(events),
+            };
+            Some(([("content-type", "text/event-stream")], body).into_response())
         });
         Self { url: format!("{}/v1", stand_in.await.url), asked }
     }

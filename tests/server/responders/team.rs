@@ -8,6 +8,7 @@ use std::sync::{
 use authority::{Role, State};
 use countersign::store::jobs;
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
 use super::{APIS, Asked, Scene, Turn, call, diligent, throttle};
 use crate::support::{MINUTE, Target, alert, firing, until};
@@ -80,7 +81,15 @@ async fn they_wait_for_their_owner_and_say_so() {
 
 #[tokio::test]
 async fn no_model_is_called_while_a_person_decides_and_a_rejection_wakes_only_remediation() {
-    let scene = Scene::start("", diligent).await;
+    let hold = CancellationToken::new();
+    let has_drafted = hold.clone();
+    let script = move |asked: &Asked| match asked.role.as_str() {
+        "remediation" if asked.has("Sixteen is too low.") => {
+            Turn::After(has_drafted.clone(), Box::new(diligent(asked)))
+        }
+        _ => diligent(asked),
+    };
+    let scene = Scene::start("", script).await;
     let (id, site) = (scene.open().await, &scene.site);
     site.operator.command(&id, "release-fact", &[("fact", "Checkout is slow.")]).await.ok();
     site.note(&id, "It began with the sale.", true).await.ok();
@@ -88,6 +97,10 @@ async fn no_model_is_called_while_a_person_decides_and_a_rejection_wakes_only_re
     assert_eq!(scene.model.asked().len(), 5);
 
     site.operator.command(&id, "reject", &[("reason", "Sixteen is too low.")]).await.ok();
+    // A proposal would interrupt the update on the fact, which would then begin again at the next rejection.
+    let ended = "select role from responder_tasks where role = 'communicator' and status <> 'working'";
+    until("the communicator", async || scene.column(ended).await.pop()).await;
+    hold.cancel();
     scene.rest().await;
     let again = scene.model.of("remediation").pop().unwrap();
     assert!(
@@ -135,13 +148,11 @@ async fn a_failed_fix_and_a_new_alert_wake_the_investigator() {
 
 #[tokio::test]
 async fn a_note_passes_the_specialist_by_and_lands_at_the_investigators_next_step() {
-    let is_noted = Arc::new(AtomicBool::new(false));
-    let seen = is_noted.clone();
+    let hold = CancellationToken::new();
+    let noted = hold.clone();
     let script = move |asked: &Asked| match (asked.role.as_str(), asked.step) {
         ("investigator", 0) => call("ask_specialist", &json!({"specialist": "telemetry", "question": "Is it slow?"})),
-        // It is tried again after a pause, by when the note is in.
-        ("telemetry", 0) if !seen.load(Relaxed) => Turn::Breaks,
-        ("telemetry", 0) => call("query_telemetry", &json!({"query": "latency"})),
+        ("telemetry", 0) => Turn::After(noted.clone(), Box::new(call("query_telemetry", &json!({"query": "latency"})))),
         ("telemetry", 1) => call(
             "report_findings",
             &json!({"summary": "Yes.", "findings": [{"statement": "Slow.", "evidence": ["evd_00000000000000000000"]}]}),
@@ -156,7 +167,7 @@ async fn a_note_passes_the_specialist_by_and_lands_at_the_investigators_next_ste
     let id = scene.site.open().await;
     until("the specialist", async || scene.model.of("telemetry").pop()).await;
     scene.site.note(&id, "Look at the sale.", false).await.ok();
-    is_noted.store(true, Relaxed);
+    hold.cancel();
     scene.rest().await;
 
     let specialist = scene.model.of("telemetry").pop().unwrap();

@@ -59,14 +59,14 @@ async fn a_runner_that_is_set_up_wrongly_does_not_start_and_says_why() {
 async fn a_time_out_ends_the_whole_process_group_and_an_exit_does_not() {
     let mut host = Host::new(&site().await).await;
     let stubborn = "(trap '' TERM; exec sleep 600) & echo $! >> ran; echo waiting; wait";
-    host.script("hang", stubborn, "read_only = true\ntimeout = \"2s\"");
+    host.script("hang", stubborn, "read_only = true\ntimeout = \"10s\"");
     host.script("serve", "(until [ -e stop ]; do echo up; sleep 1; done) & echo $! >> ran", READS);
     host.script("fail", "echo out; echo err >&2; exit 3", READS);
     host.script("crash", "kill -s KILL $$", READS);
     let mock = host.under_mock().await;
 
     let report = mock.order(&probe("hang", &json!({}))).await;
-    let detail = "The script was ended at its time-out of 2 seconds. It may have changed something.";
+    let detail = "The script was ended at its time-out of 10 seconds. It may have changed something.";
     assert_eq!(report["ending"], json!({"outcome": "failed", "detail": detail, "exit_code": null}));
     assert_eq!(report["output"], "waiting\n");
     until("its child to end", async || (!is_running(&host.ran()[0])).then_some(())).await;

@@ -317,6 +317,9 @@ async fn random_unsigned_requests_run_no_action_pass_no_budget_and_leave_a_decis
     let site = Site::start().await;
     site.set_budget(CALLS, PROPOSALS).await;
     site.grant(&[]).await;
+    // The chart of a waiting proposal is read by a job, whose queries would be counted as the browser's.
+    let no_charts = "create rule no_charts as on insert to jobs where new.lane = 'charting' do instead nothing";
+    site.sql_as_owner().await.batch_execute(no_charts).await.unwrap();
     for seed in 0..6 {
         let (mut dice, queries) = (fastrand::Rng::with_seed(seed), site.outside.world().queries);
         let id = match seed % 2 {

@@ -182,13 +182,26 @@ async fn overload_is_a_503_and_leaves_room_for_people() {
     blocker.batch_execute("begin; lock table mutes").await.unwrap();
     let (group, mut sent) =
         (json!({"alerts": [firing(&alert("billing", "Down"), TIMES[0])]}), tokio::task::JoinSet::new());
-    for _ in 0..20 {
+    let send = || {
         let (intake, group) = (site.intake.clone(), group.clone());
-        sent.spawn(async move { intake.post(ROUTE, &group).await });
+        async move { intake.post(ROUTE, &group).await }
+    };
+    for _ in 0..20 {
+        sent.spawn(send());
     }
     let shed = sent.join_next().await.unwrap().unwrap();
     assert_eq!((shed.refusal(), &shed.json["error"]["retryable"]), ((503, "UNAVAILABLE"), &json!(true)));
-    site.approve(&id, json!({})).await;
+    // Each sender that is shed tries again, so the overload lasts as long as the approval takes.
+    let overload = async {
+        loop {
+            sent.spawn(send());
+            sent.join_next().await.unwrap().unwrap();
+        }
+    };
+    tokio::select! {
+        () = site.approve(&id, json!({})) => {}
+        () = overload => {}
+    }
 
     blocker.batch_execute("rollback").await.unwrap();
     assert!(sent.join_all().await.iter().any(|reply| reply.status == 200));

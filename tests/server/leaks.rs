@@ -157,13 +157,17 @@ async fn full_and_redacted_receipts_have_different_file_names() {
     let site = Site::start().await;
     let id = site.open().await;
     site.close_and_list_events(&id).await;
+    // The tenant's own receipt may have been signed first.
+    let sql = "select number from receipts where incident = $1";
+    let number: i32 = site.sql().await.query_one(sql, &[&id]).await.unwrap().get(0);
     let name = async |caller: &Caller, query: &str| {
-        let reply = caller.send(caller.request(Method::GET, &format!("/api/v1/receipts/1/receipt.zip{query}"))).await;
+        let path = format!("/api/v1/receipts/{number}/receipt.zip{query}");
+        let reply = caller.send(caller.request(Method::GET, &path)).await;
         reply.headers["content-disposition"].to_str().unwrap().split('"').nth(1).unwrap().to_owned()
     };
-    assert_eq!(name(&site.operator, "").await, format!("00000001-{id}.zip"));
-    assert_eq!(name(&site.operator, "?redacted=true").await, format!("00000001-{id}-redacted.zip"));
-    assert_eq!(name(&site.agent, "").await, format!("00000001-{id}-redacted.zip"));
+    assert_eq!(name(&site.operator, "").await, format!("{number:08}-{id}.zip"));
+    assert_eq!(name(&site.operator, "?redacted=true").await, format!("{number:08}-{id}-redacted.zip"));
+    assert_eq!(name(&site.agent, "").await, format!("{number:08}-{id}-redacted.zip"));
 }
 
 #[tokio::test]

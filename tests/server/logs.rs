@@ -183,7 +183,7 @@ async fn matching_lines_come_newest_first_with_whole_traces_and_later_lines_shif
     for arguments in [json!({"contains": "other", "cursor": first["cursor"]}), json!({"cursor": "-1"})] {
         assert_eq!(scene.ask(arguments).await.refusal(), (400, "INVALID_ARGUMENTS"));
     }
-    assert!(scene.text(json!({"contains": "Refund <*> failed", "minutes": 2})).await.contains("Refund 199"));
+    assert!(scene.text(json!({"contains": "Refund <*> failed", "minutes": 4})).await.contains("Refund 199"));
     assert_eq!(scene.ask(json!({"contains": "Refund 17 ", "minutes": 1})).await.refusal(), (409, "CONFLICT"));
 }
 

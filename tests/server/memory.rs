@@ -45,8 +45,10 @@ async fn a_fix_is_recalled_and_recommended_only_once_it_is_certified() {
 #[tokio::test]
 async fn a_revocation_holds_on_the_very_next_search_on_every_server() {
     let site = Site::start().await;
-    let (second, _server) = support::serve((*site.workflow.settings).clone()).await;
     let ((_, memory), id) = (site.learn().await, site.open().await);
+    // Learning moves the clock, and a server that was left behind would correct the incidents' times.
+    let (second, _server) = support::serve((*site.workflow.settings).clone()).await;
+    second.workflow.clock.set(site.workflow.clock.now());
     let hits = async |agent: &support::Caller| {
         agent.call(&id, "search_precedent", json!({})).await.ok()["hits"].as_array().unwrap().len()
     };

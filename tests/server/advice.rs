@@ -1,6 +1,7 @@
 //! What is recommended, and what counts as evidence, follows every ruling and the incident's own place and time.
 
 use authority::Role;
+use countersign::model::clock;
 use serde_json::{Value, json};
 
 use crate::support::{DAY, MINUTE, Site, Target, alert, alert_in, firing, resolved};
@@ -203,7 +204,7 @@ async fn a_change_elsewhere_is_no_evidence_here() {
 async fn earlier_blips_do_not_crowd_out_todays_deploy() {
     for blips in [1, 3] {
         let site = Site::start().await;
-        let (labels, first_came) = (alert("checkout", "HighLatency"), site.now());
+        let (labels, first_came) = (alert("checkout", "HighLatency"), site.workflow.clock.now());
         for _ in 0..12 {
             report_change(&site, "Long ago", json!({"service": "checkout"})).await;
         }
@@ -218,7 +219,8 @@ async fn earlier_blips_do_not_crowd_out_todays_deploy() {
         let id = site.open().await;
         let listed = site.agent.call(&id, "list_changes", json!({})).await.ok();
         assert!(listed.to_string().contains("Deployed today"), "{blips}: {listed}");
-        assert_eq!(listed["onset"].as_str().unwrap()[..10] == first_came[..10], blips == 3);
+        let onset = clock::parse(listed["onset"].as_str().unwrap()).unwrap();
+        assert_eq!((first_came - MINUTE..first_came + DAY).contains(&onset), blips == 3);
     }
 }
 

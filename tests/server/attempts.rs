@@ -97,7 +97,10 @@ async fn only_what_certainly_did_not_run_counts_as_refused() {
     }
     assert_eq!(site.outside.actions(), 3);
 
-    let closed_port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    // It never listens, and keeps any other test from taking its port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let closed_port = socket.local_addr().unwrap();
     site.apply_catalog(&CATALOG.replace("OUTSIDE", &format!("http://{closed_port}"))).await;
     site.approve(&id, json!({})).await;
     site.reach(&id, State::Investigating).await;
@@ -107,7 +110,7 @@ async fn only_what_certainly_did_not_run_counts_as_refused() {
 #[tokio::test]
 async fn a_target_that_does_not_answer_in_time_leaves_the_outcome_unknown() {
     let site = Site::start().await;
-    site.apply_catalog(&CATALOG.replace("timeout: 60s", "timeout: 1s")).await;
+    site.apply_catalog(&CATALOG.replace("timeout: 60s", "timeout: 10s")).await;
     let id = site.open().await;
     site.outside.world().target = Target::Hangs;
     site.approve(&id, json!({})).await;

@@ -70,6 +70,7 @@ async fn a_changed_parameter_is_the_operators_own_proposal_approved_in_the_same_
         Vec::from_iter(site.outside.world().actions.iter().map(|(_, body)| body.clone())),
         [json!({"limit": 32})]
     );
+    site.drain_jobs().await;
     assert_eq!(site.outside.told("approval_wanted").len(), 1);
     let review = site.reviewer.get(&format!("/review/{memory}")).await.text();
     assert!(

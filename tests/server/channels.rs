@@ -160,12 +160,13 @@ async fn a_refused_recipient_neither_stops_nor_repeats_the_others_mail() {
     site.wait(MINUTE).await;
     assert_eq!(relay.lock().unwrap().delivered, ["ops@example.com"]);
 
+    // The clock stays put until the retry is done: a jump would end the lease of one that is under way.
     relay.lock().unwrap().has_room = true;
-    site.wait(6 * MINUTE).await;
     let page = until("the retry", async || {
         Some(site.operator.get("/deliveries").await.text()).filter(|page| !page.contains("full@example.com"))
     })
     .await;
+    site.wait(6 * MINUTE).await;
     assert_eq!(relay.lock().unwrap().delivered, ["ops@example.com", "full@example.com"]);
     assert!(page.contains("To team (gone@example.com)") && page.contains("No such user"), "{page}");
 }

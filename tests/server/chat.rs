@@ -141,6 +141,8 @@ async fn slacks_passing_errors_are_tried_again_and_its_refusals_are_explained() 
     slack.lock().unwrap().errors = vec!["internal_error", "ratelimited"];
     let id = site.open().await;
     until("the message", async || slack.lock().unwrap().outline().pop()).await;
+    let (sql, retried) = (site.sql().await, "select from jobs where lane = 'notices' and last_error is not null");
+    until("the end of that try", async || sql.query(retried, &[]).await.unwrap().is_empty().then_some(())).await;
     site.drain_jobs().await;
 
     slack.lock().unwrap().messages[0] = Value::Null;

@@ -112,8 +112,9 @@ async fn a_chat_that_hangs_delays_no_other_channel() {
     let (site, chat, _) = with_a_chat(0).await;
     site.send(&Vec::from_iter((0..20).map(|n| firing(&alert("search", &format!("Alert{n}")), &site.now())))).await;
     until("every page", async || (site.outside.told("opened").len() == 20).then_some(())).await;
+    let hanging = until("the chat's request", async || Some(chat.asked().len()).filter(|count| *count > 0)).await;
     let timed_out = site.sql().await.query("select from jobs where last_error is not null", &[]).await.unwrap();
-    assert_eq!((timed_out.len(), chat.asked().len()), (0, 1));
+    assert_eq!((timed_out.len(), hanging + chat.asked().len()), (0, 1));
 }
 
 #[tokio::test]

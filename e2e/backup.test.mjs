@@ -29,6 +29,7 @@ test("a backup of a running server", async (t) => {
   const bundles = async () => (await archived(demo.dataDir)).filter((name) => name.endsWith(".zip"));
   await until("the archive", async () => (await bundles()).length >= issued);
   const kept = await archived(demo.dataDir);
+  await writeFile(join(demo.dataDir, "archive", ".draft-unfinished"), "");
   await demo.cli("backup", file);
 
   await t.test("is private, and is never overwritten", async () => {
@@ -52,6 +53,7 @@ test("a backup of a running server", async (t) => {
     assert.match((await countersign(["restore", file, "--data-dir", restored])).stdout, /^VERIFIED\nRechecked \d+ chains/m);
     const found = await archived(restored);
     assert.deepEqual(kept.filter((name) => !found.includes(name)), []);
+    assert.ok(!found.includes(".draft-unfinished"), "a file that was still being written is left out");
 
     const again = await startDemo(t, { dataDir: restored });
     assert.deepEqual(await receipt(again.url, demo.agent_token, past), before);

@@ -11,7 +11,11 @@ use std::{
 use anyhow::{Context, Result};
 
 /// How the name of a file begins until it is whole. Only a crash leaves one behind.
-pub const DRAFT: &str = ".draft-";
+const DRAFT: &str = ".draft-";
+
+pub fn is_draft(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(DRAFT))
+}
 
 pub fn create_private_folder(path: &Path) -> Result<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(path);

@@ -78,7 +78,7 @@ pub async fn remove_unfinished(notary: &Notary) -> Result<()> {
 
 fn remove_drafts(archive: &Path, before: std::time::SystemTime) {
     for entry in walkdir::WalkDir::new(archive).min_depth(2).max_depth(2).into_iter().flatten() {
-        if entry.file_name().to_string_lossy().starts_with(files::DRAFT)
+        if files::is_draft(entry.path())
             && fs::metadata(entry.path()).and_then(|file| file.modified()).is_ok_and(|written| written < before)
         {
             let _ = fs::remove_file(entry.path());

@@ -4,12 +4,14 @@ use std::{
     ffi::OsString,
     fs,
     fs::File,
+    io::Write,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use tempfile::NamedTempFile;
+use walkdir::WalkDir;
 
 use super::{Backend, PRIVATE_DATABASE};
 use crate::{
@@ -52,12 +54,21 @@ pub async fn write(settings: &Settings, to: &Path) -> Result<()> {
     let mut tar = tar::Builder::new(GzEncoder::new(packed.as_file(), Compression::default()));
     tar.append_path_with_name(dump.path(), DUMP)?;
     for (name, path) in contents(settings)? {
-        let added =
-            if path.is_dir() { tar.append_dir_all(name, &path) } else { tar.append_path_with_name(&path, name) };
-        added.with_context(|| format!("Cannot read {}", path.display()))?;
+        pack(&mut tar, name.as_ref(), &path).with_context(|| format!("Cannot read {}", path.display()))?;
     }
     tar.into_inner()?.finish()?.sync_all()?;
     packed.persist_noclobber(to).with_context(|| format!("Cannot write {}", to.display())).map(drop)
+}
+
+/// Adds a file, or a folder with all that is in it. A draft is left out: a running server can rename it at any moment.
+fn pack(tar: &mut tar::Builder<impl Write>, name: &Path, path: &Path) -> Result<()> {
+    for entry in WalkDir::new(path).follow_links(true).into_iter().filter_entry(|entry| !files::is_draft(entry.path()))
+    {
+        let found = entry?.into_path();
+        let inside: PathBuf = name.components().chain(found.strip_prefix(path)?.components()).collect();
+        tar.append_path_with_name(&found, inside)?;
+    }
+    Ok(())
 }
 
 /// Each name in the backup, and where it is now. A key or an archive that the settings keep elsewhere goes under

@@ -79,7 +79,9 @@ pub(super) async fn follow(locked: &LockedIncident<'_>, before: &Incident, comma
     let (after, kind) = (locked.incident(), command.kind());
     let is_back = after.state == State::Investigating && before.state != State::Investigating;
     let reason = match kind {
-        Kind::Open | Kind::Regroup | Kind::ReturnTools => Cue::Fault,
+        // The intake gives one cue for all that arrives together. A second would have the same fault investigated twice.
+        Kind::Open | Kind::Refire => return Ok(()),
+        Kind::Regroup | Kind::ReturnTools => Cue::Fault,
         Kind::Reject | Kind::Void => Cue::Refused,
         // Nobody answered, so the same proposal again would only page again.
         Kind::Expire => Cue::Moved,

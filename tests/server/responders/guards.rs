@@ -226,6 +226,15 @@ async fn a_storm_runs_a_few_at_once_and_stops_at_the_days_budget() {
 }
 
 #[tokio::test]
+async fn a_new_fault_calls_the_responders_once() {
+    let scene = Scene::start("", diligent).await;
+    // With the clock stopped, no cue falls due and is taken.
+    scene.site.workflow.clock.stop_at(scene.site.workflow.clock.now());
+    let id = scene.site.open().await;
+    assert_eq!(scene.column("select incident from responder_cues").await, [id]);
+}
+
+#[tokio::test]
 async fn keys_and_secrets_reach_no_model_page_or_table() {
     const KEY: &str = "plain-words-that-no-pattern-finds";
     for (api, header, value) in

@@ -96,11 +96,12 @@ async fn store(workflow: &Workflow, tenant: TenantId, signals: &[Signal]) -> Res
     }
     let newly_firing = fresh.iter().filter(|(episode, _)| episode.resolved_at.is_none());
     let newly_firing: BTreeSet<_> = newly_firing.filter_map(|(episode, _)| episode.incident).collect();
+    let arrived: BTreeSet<_> = arrivals.iter().map(|arrival| arrival.id).collect();
     // One that had gone quiet may have been covered by a page that has been resolved since.
-    for incident in newly_firing.iter().filter(|id| arrivals.iter().all(|arrival| arrival.id != **id)) {
+    for incident in newly_firing.difference(&arrived) {
         groups::stir_later(workflow, &tx, tenant, *incident).await?;
     }
-    responders::cue(workflow, &tx, tenant, &Vec::from_iter(newly_firing), Cue::Fault).await?;
+    responders::cue(workflow, &tx, tenant, &Vec::from_iter(&newly_firing | &arrived), Cue::Fault).await?;
     groups::place(workflow, &tx, tenant, &arrivals).await?;
     tx.commit().await
 }
@@ -195,6 +196,7 @@ pub(in crate::workflow) async fn declare<'a>(
         return Ok((LockedIncident::of(workflow, tx, record), None));
     }
     let (locked, event) = LockedIncident::open(workflow, tx, who, backing, opening, texts).await?;
+    responders::cue(workflow, tx, who.tenant, &[locked.record.id()], Cue::Fault).await?;
     groups::place(workflow, tx, who.tenant, &[Arrival::of(&locked.record)]).await?;
     Ok((locked, Some(event)))
 }

@@ -238,6 +238,25 @@ test("the room keeps what a person is doing", async (t) => {
     await page.getByText("Deployed 4.3.0").first().waitFor({ state: "attached" });
   });
 
+  await t.test("a command's late answer leaves the focus where the person has put it since", async () => {
+    const form = await page.getByRole("region", { name: "Waiting for a proposal" }).locator('form[action$="/commands/claim"]').elementHandle();
+    let moveOn;
+    const movedOn = new Promise((resolve) => (moveOn = resolve));
+    await page.route("**/commands/claim", async (route) => {
+      const response = await route.fetch();
+      await movedOn;
+      await route.fulfill({ response });
+    });
+    await form.evaluate((it) => it.requestSubmit());
+    await form.waitForElementState("hidden");
+    const text = (await unfold(page, "updates")).locator("#draft-customers textarea");
+    await text.focus();
+    moveOn();
+    await until("the answer", () => form.evaluate((it) => !it.hasAttribute("aria-busy")));
+    await page.evaluate(async () => (await import("/static/refresh.js")).refresh());
+    assert.ok(await text.evaluate((it) => it === document.activeElement));
+  });
+
   await t.test("the second tap of a double tap presses nothing", async () => {
     const take = page.locator('form[action$="/take-tools"] button').first();
     await take.scrollIntoViewIfNeeded();

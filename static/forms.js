@@ -130,8 +130,9 @@ async function finish(form, { next, notice, issued }) {
   form.reset();
   announce(message);
   await refresh();
-  // The button that had the focus has usually gone.
-  if (document.activeElement === document.body || !isShown(form)) (element("now") ?? element("main")).focus();
+  // The button that had the focus has usually gone. Someone who has moved on meanwhile stays where they are.
+  const isLost = document.activeElement === document.body || (!isShown(form) && form.contains(document.activeElement));
+  if (isLost) (element("now") ?? element("main")).focus();
 }
 
 /**

@@ -18,6 +18,7 @@ const overflow = (page) =>
 /** Examines the page in light on a desktop and in dark on a phone, with every folded section open. */
 export function examine(t, page, name) {
   return t.test(`${name} is accessible and does not scroll sideways`, async () => {
+    await page.waitForLoadState();
     const found = {};
     for (const [colorScheme, viewport] of [["light", DESKTOP], ["dark", PHONE]]) {
       await page.emulateMedia({ colorScheme });

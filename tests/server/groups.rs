@@ -351,9 +351,6 @@ async fn an_alert_that_comes_and_goes_reopens_its_incident_and_pages_again_only_
 #[tokio::test]
 async fn after_a_fix_a_new_firing_is_a_new_incident_and_pages() {
     let site = Site::start_listening().await;
-    // A notice that is under way when the clock jumps loses its lease, and is sent twice.
-    site.open().await;
-    site.drain_jobs().await;
     let (first, _) = site.learn().await;
     assert_ne!(site.open().await, first);
     site.drain_jobs().await;

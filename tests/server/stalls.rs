@@ -120,13 +120,15 @@ async fn an_actions_known_outcome_outlasts_a_lock_and_being_given_up() {
             site.reach(&id, State::ExecutionUnknown).await;
             site.outside.world().is_slow = false;
         } else {
-            let _holder = hold(&site, &id).await;
+            let holder = hold(&site, &id).await;
             site.outside.world().is_slow = false;
-            until("the report to wait", async || (waiting_for_locks(&site).await > 0).then_some(())).await;
-            let timed_out = until("it to time out", async || (waiting_for_locks(&site).await == 0).then_some(()));
-            timeout(HANG, timed_out).await.unwrap();
+            // A wait for a lock ends after three seconds. Other jobs wait for this one too, so some wait may always be on.
+            let tried_again = "select from pg_locks
+                where not granted and pg_backend_pid() = any(pg_blocking_pids(pid))
+                  and waitstart > transaction_timestamp() + interval '4 seconds'";
+            until("a later try", async || holder.query(tried_again, &[]).await.unwrap().pop()).await;
         }
-        timeout(HANG, site.reach(&id, State::Observing)).await.unwrap();
+        site.reach(&id, State::Observing).await;
         let (_, memory) = site.assess(&id).await;
         site.reviewer.rule(&memory, "certified", &[]).await.ok();
         let events = site.close_and_list_events(&id).await;

@@ -24,6 +24,7 @@ use countersign::{
     catalog,
     db::PrivatePostgres,
     identity::administer,
+    model::clock::Clock,
     server,
     server::{Backend, Server},
     settings::Settings,
@@ -41,8 +42,8 @@ pub use story::{alert, alert_in, firing, resolved};
 
 pub const MINUTE: Duration = Duration::from_secs(60);
 pub const DAY: Duration = Duration::from_secs(86_400);
-/// Holds for a job that is due at `$1`, or under way.
-const BUSY: &str = "due_at <= $1 or (tries > 0 and last_error is null)";
+/// Holds for a job that is due at the site's time `now`, or under way.
+const BUSY: &str = "(due_at <= now or is_running)";
 
 pub const CATALOG: &str = r#"
 services:
@@ -88,7 +89,15 @@ pub static POSTGRES: LazyLock<PrivatePostgres> = LazyLock::new(|| {
     }
     let start = move || {
         let runtime = Box::leak(Box::new(tokio::runtime::Runtime::new().unwrap()));
-        runtime.block_on(PrivatePostgres::start(&runs.join(std::process::id().to_string()))).unwrap()
+        runtime.block_on(async {
+            let postgres = PrivatePostgres::start(&runs.join(std::process::id().to_string())).await.unwrap();
+            // Its data need not outlast the machine, and a wait for the disk can outlast a request's time-out.
+            let sql = connect(&postgres.owner_url("postgres")).await;
+            for statement in ["alter system set fsync = off", "select pg_reload_conf()"] {
+                sql.batch_execute(statement).await.unwrap();
+            }
+            postgres
+        })
     };
     std::thread::spawn(start).join().unwrap()
 });
@@ -241,10 +250,7 @@ impl Site {
     /// Returns once no job is due or under way.
     pub async fn drain_jobs(&self) {
         // A first page, and the first summary of a flood, wait a moment for the rest of their burst.
-        self.until_no_job(&format!(
-            "{BUSY} or (lane = 'grouping' and due_at <= $1::timestamptz + interval '2 seconds')"
-        ))
-        .await;
+        self.until_no_job(&format!("{BUSY} or (lane = 'grouping' and due_at <= now + interval '2 seconds')")).await;
     }
 
     /// Moves the clock between jobs. One that spanned the jump would read the world before it and plan its next turn
@@ -257,15 +263,22 @@ impl Site {
 
     /// A receipt that a later one overtakes is never issued. People take long enough for that to be rare, and tests do not.
     async fn await_receipts(&self) {
-        self.until_no_job(&format!("lane = 'signing' and ({BUSY})")).await;
+        self.until_no_job(&format!("lane = 'signing' and {BUSY}")).await;
     }
 
     async fn until_no_job(&self, condition: &str) {
-        let (sql, found) = (self.sql().await, format!("select from jobs where {condition}"));
-        until("the jobs", async || {
-            sql.query(&found, &[&self.workflow.clock.now()]).await.unwrap().is_empty().then_some(())
-        })
-        .await;
+        let sql = self.sql().await;
+        until("the jobs", async || (!self.has_job(&sql, condition).await).then_some(())).await;
+    }
+
+    /// `now` is read inside the query. A job can end, and queue the next, while the query is on its way.
+    async fn has_job(&self, sql: &tokio_postgres::Client, condition: &str) -> bool {
+        let now = "select $1::timestamptz + (clock_timestamp() - $2::timestamptz) as now";
+        let (real, own) = (Clock::default().now(), self.workflow.clock.now());
+        !sql.query(&format!("select from jobs, ({now}) site where {condition}"), &[&own, &real])
+            .await
+            .unwrap()
+            .is_empty()
     }
 }
 

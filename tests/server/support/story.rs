@@ -7,7 +7,7 @@ use authority::{
 use countersign::{receipts::keys, store::incident::incidents};
 use serde_json::{Value, json};
 
-use super::{Reply, Site, must_fit, until};
+use super::{BUSY, Reply, Site, must_fit, until};
 
 /// An alert's labels.
 pub fn alert(service: &str, name: &str) -> Value {
@@ -116,7 +116,11 @@ impl Site {
         until(state.as_str(), async || {
             let db = self.workflow.database.connect().await.unwrap();
             let incident = incidents::get(&db, self.tenant, id.parse().unwrap()).await.unwrap().incident;
-            if matches!(incident.duty(), Some((Duty::Observe, _))) && incident.state != state {
+            // A notice that is under way when the clock jumps would lose its lease, and be sent twice.
+            if matches!(incident.duty(), Some((Duty::Observe, _)))
+                && incident.state != state
+                && !self.has_job(&sql, &format!("lane = 'notices' and {BUSY}")).await
+            {
                 // A job that is under way has been tried, and is due only when its lease ends.
                 let waiting = "select case when max(tries) = 0 then min(due_at) end from jobs
                     where incident = $1 and job ->> 'type' = 'advance'

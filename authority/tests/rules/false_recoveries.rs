@@ -93,3 +93,33 @@ fn a_window_is_stretched_in_whole_steps_and_never_shortened() {
     let timing = stretched.map(|recovery| (recovery.window_seconds, recovery.step_seconds));
     assert_eq!(timing, [(60, 30), (90, 30), (3_600, 30), (3_627, 31), (86_400, 720)]);
 }
+
+#[test]
+fn a_baseline_and_a_window_each_have_one_sample_more_than_steps() {
+    let mut history = History::opened().run_a_fix();
+    history.wait_for(Observe);
+    let answer = |(baseline, window)| {
+        let mut observation = history.clone().observation(Verdict::Recovered);
+        let series = &mut observation.readings[0].series[0];
+        series.baseline.resize(baseline, Some("2.4".into()));
+        series.window.resize(window, Some("0.21".into()));
+        history.answer(Command::Observe(observation))
+    };
+    assert_eq!(answer((3, 3)), "OK");
+    assert_eq!([(2, 3), (4, 3), (3, 2), (3, 4)].map(answer), ["VERDICT_MISMATCH"; 4]);
+}
+
+#[test]
+fn no_reading_of_the_first_format_is_mixed() {
+    let answers = |opened: History| {
+        let mut history = opened.run_a_fix();
+        history.wait_for(Observe);
+        [false, true].map(|mixed| {
+            let mut observation = history.observation(Verdict::Inconclusive);
+            observation.readings[0].mixed = mixed;
+            history.answer(Command::Observe(observation))
+        })
+    };
+    assert_eq!(answers(History::of_the_first_format()), ["OK", "VERDICT_MISMATCH"]);
+    assert_eq!(answers(History::opened()), ["OK"; 2]);
+}

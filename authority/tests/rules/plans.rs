@@ -188,6 +188,15 @@ fn a_plan_runs_in_order_and_is_measured_from_the_end_of_its_last_step() {
 }
 
 #[test]
+fn the_fixes_of_an_attempt_are_its_steps_in_order_without_their_undos() {
+    let limits = |history: History| {
+        Vec::from_iter(history.incident.attempt.unwrap().plan.fixes().map(|fix| fix.params["limit"].to_string()))
+    };
+    assert_eq!(limits(planned()), ["8", "9", "10"]);
+    assert_eq!(limits(History::opened().then(&[AttestFix])), ["16"]);
+}
+
+#[test]
 fn only_the_next_step_is_sent_with_its_own_request_and_only_once() {
     let begun = planned().then(&[Approve]).send(Done);
     assert_eq!(begun.answer_to_sending(1, 9), "OK");

@@ -101,6 +101,21 @@ fn a_later_window_must_have_ended_too() {
 }
 
 #[test]
+fn a_corrected_clock_brings_back_only_the_times_that_lie_ahead_of_it() {
+    let at = |seconds| History::unopened().now.plus_seconds(seconds);
+    let mut history = History::opened().run_a_fix();
+    let observation = Observation { assess_by: at(50), ..history.observation(Recovered) };
+    let observed = history.play(Command::Observe(observation));
+    // The baseline time, the dispatch, the window's start after 30 seconds of settling, and the time to assess by.
+    for (now, expected) in [(1, [1, 1, 31, 1]), (3, [2, 3, 33, 3]), (49, [2, 4, 35, 49]), (51, [2, 4, 35, 50])] {
+        let (corrected, _) = decide(&observed.incident, &by_application(Command::CorrectClock, at(now))).unwrap();
+        let Attempt { baseline_at, dispatched_at, window_start, measured, .. } = corrected.attempt.unwrap();
+        let times = [baseline_at, dispatched_at.unwrap(), window_start.unwrap(), measured.unwrap().assess_by];
+        assert_eq!(times, expected.map(at), "{now}");
+    }
+}
+
+#[test]
 fn a_recovery_in_time_is_in_no_doubt() {
     assert_eq!(ran().then(&[Observe, Assess]).incident.memories[0].doubts, Doubts::default());
 }

@@ -72,6 +72,22 @@ fn another_subject_keeps_the_incident_open_if_it_fails_and_casts_doubt_if_it_beg
 }
 
 #[test]
+fn another_subject_fails_by_any_sample_of_its_window_and_failed_before_only_by_the_last_of_its_baseline() {
+    let mut history = ran();
+    let (checks, mut observation) = (history.recovery().checks, beside_batch2(&mut history, PASSES, PASSES));
+    for (baseline, window, expected) in [
+        ([PASSES, PASSES, FAILS], [FAILS, PASSES, PASSES], (true, false)),
+        ([FAILS, FAILS, PASSES], [PASSES, FAILS, PASSES], (true, true)),
+        ([PASSES; 3], [PASSES, "NaN", PASSES], (false, false)),
+    ] {
+        let batch2 = &mut observation.readings[0].series[1];
+        [batch2.baseline, batch2.window] = [baseline, window].map(|values| values.map(|it| Some(it.into())).into());
+        let others = observation.others(&checks);
+        assert_eq!((others.are_failing, others.began_to_fail), expected, "{baseline:?} to {window:?}");
+    }
+}
+
+#[test]
 fn the_cure_of_another_subject_is_no_evidence_for_this_one() {
     let mut history = ran();
     history.wait_for(Observe);

@@ -3,7 +3,9 @@
 use authority::{
     Timestamp, Verdict,
     Verdict::*,
-    incident::verdict::{AlertSummary, Check, Comparison, Reading, Recovery, Series, by_alerts, by_checks, number},
+    incident::verdict::{
+        AlertSummary, Check, Comparison, Observation, Reading, Recovery, Series, by_alerts, by_checks, number,
+    },
 };
 
 use crate::history::History;
@@ -54,6 +56,25 @@ fn partial_or_empty_data_is_inconclusive_unless_a_sample_fails() {
 }
 
 #[test]
+fn one_reading_of_several_environments_is_inconclusive_even_if_a_sample_fails() {
+    for window in ["0.1", "0.9"] {
+        let mixed = Reading { mixed: true, ..reading("2", "0.1") };
+        assert_eq!(verdict(&[reading("2", window), mixed]), Inconclusive, "{window}");
+    }
+}
+
+#[test]
+fn only_a_recovery_beside_a_firing_alert_has_a_caveat() {
+    let caveat = |(verdict, firing)| {
+        let alerts = AlertSummary { firing, stale: 1, resolved: 1, last_resolved_at: None };
+        Observation { alerts, ..History::opened().observation(verdict) }.caveat()
+    };
+    let expected = Some("The checks passed while an alert of this incident was still firing.");
+    assert_eq!([(Recovered, 1), (Recovered, 2)].map(caveat), [expected; 2]);
+    assert_eq!([(Recovered, 0), (NotRecovered, 1), (Inconclusive, 1), (NotRecovered, 0)].map(caveat), [None; 4]);
+}
+
+#[test]
 fn each_comparison_treats_its_threshold_as_its_name_says() {
     for (passes, expected) in [
         (Comparison::Below, [true, false, false]),
@@ -86,6 +107,15 @@ fn without_checks_the_alerts_decide() {
 }
 
 #[test]
+fn a_summary_is_empty_only_with_no_alert_of_any_kind() {
+    let is_empty = |[firing, stale, resolved]: [u32; 3]| {
+        AlertSummary { firing, stale, resolved, last_resolved_at: None }.is_empty()
+    };
+    assert!(is_empty([0, 0, 0]));
+    assert_eq!([[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [0, 1, 1]].map(is_empty), [false; 5]);
+}
+
+#[test]
 fn only_plain_finite_decimals_are_numbers() {
     assert_eq!(["1", "-0.5", "1e3", "2.5E-1"].map(number), [Some(1.0), Some(-0.5), Some(1000.0), Some(0.25)]);
     for text in ["", "+1", ".5", "1.", "1.2.3", "1e", "1e999", "inf", "NaN", " 1", "0x10", "--1"] {
@@ -99,6 +129,7 @@ fn a_window_is_one_to_120_whole_steps() {
         (0, 1, 1, 0, true),
         (86_400, 86_400, 720, 8, true),
         (0, 121, 1, 1, false),
+        (0, 86_401, 86_401, 1, false),
         (0, 0, 1, 1, false),
         (0, 10, 0, 1, false),
         (0, 10, 3, 1, false),

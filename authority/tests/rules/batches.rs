@@ -3,6 +3,7 @@
 use authority::{
     ledger::{
         canonical::to_bytes,
+        passkey::BadAssertion,
         statement::{Act, Signature},
     },
     receipt::Code,
@@ -51,4 +52,32 @@ pub fn forgeries() -> Vec<Forgery> {
 fn an_event_grows_only_with_the_logarithm_of_its_batch() {
     let bytes = |size| to_bytes(&closed_among(size, History::opened()).steps[1].0).len();
     assert!(bytes(200) < bytes(20) + 250, "{} and {}", bytes(20), bytes(200));
+}
+
+#[test]
+fn up_to_eight_acts_are_listed_and_more_make_a_batch() {
+    let shape = |size| {
+        let Signature { statement, place, .. } =
+            closed_among(size, History::opened()).steps.remove(1).0.signature.unwrap();
+        (statement.acts.len(), statement.batch.map(|batch| batch.size), place.map(|place| place.index))
+    };
+    assert_eq!([8, 9].map(shape), [(8, None, None), (0, Some(9), Some(2))]);
+}
+
+#[test]
+fn a_statement_lists_its_acts_or_has_a_batch_and_a_place_but_never_both() {
+    let (event, command) = closed_among(9, History::opened()).steps.remove(1);
+    let batched = event.signature.unwrap();
+    let answer = |is_listed: bool, has_batch: bool| {
+        let mut history = History::opened().with_passkeys();
+        let mut statement = history.statement(OPERATOR, &command);
+        statement.acts.retain(|_| is_listed);
+        statement.batch = batched.statement.batch.filter(|_| has_batch);
+        let signature = Some(Signature { place: batched.place.clone(), ..Passkey::of(OPERATOR).sign(statement) });
+        let request = Request { signature, ..history.usual(command.clone()) };
+        history.submit(request)
+    };
+    assert_eq!(answer(false, true), Ok(()));
+    assert_eq!(answer(true, true), Err(BadAssertion::OtherAct.into()));
+    assert_eq!(answer(true, false), Err(BadAssertion::OtherAct.into()));
 }

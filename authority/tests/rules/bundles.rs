@@ -1,6 +1,7 @@
 //! Reading bundles and trust files.
 
 use authority::{
+    incident::command::Opening,
     ledger::{canonical, canonical::Label},
     receipt::{Bundle, Code, MAX_BYTES, MAX_FILES, PinnedPasskey, Requirement, Trust, TrustedKey, verify},
     *,
@@ -58,6 +59,44 @@ fn an_entry_must_be_stored_whole_under_one_name() {
 fn the_size_limits_are_the_specified_ones() {
     assert_eq!((MAX_BYTES, MAX_FILES), (134_217_728, 60_000));
     assert_eq!(Bundle::from_zip(&vec![0; 134_217_729]).unwrap_err().code, Code::TooLarge);
+}
+
+#[test]
+fn folders_are_skipped_but_count_towards_the_limit_on_entries() {
+    let zip = Bundle { files: [("ab".to_owned(), vec![])].into() }.to_zip();
+    let find = |marker: &[u8]| zip.windows(marker.len()).position(|window| window == marker).unwrap();
+    let (central, end) = (find(b"PK\x01\x02"), find(b"PK\x05\x06"));
+    let with_folders = |count: u16| {
+        let (mut folder, mut ending) = (zip[central..end].to_vec(), zip[end..].to_vec());
+        folder[46..48].copy_from_slice(b"a/");
+        let directory = folder.repeat(count.into());
+        ending[8..12].copy_from_slice(&count.to_le_bytes().repeat(2));
+        ending[12..16].copy_from_slice(&(directory.len() as u32).to_le_bytes());
+        Bundle::from_zip(&[&zip[..central], &directory, &ending].concat()).map_err(|failure| failure.code)
+    };
+    assert_eq!([60_000, 60_001].map(with_folders), [Ok(Bundle::default()), Err(Code::TooLarge)]);
+}
+
+#[test]
+fn an_adopted_policy_names_the_disclosed_environment_or_none() {
+    let adopted_in = |scope: &str, env: &str| {
+        let mut history = History::unopened();
+        let Command::Open(opening) = history.command(Kind::Open) else { unreachable!() };
+        let Command::AdoptPolicy(mut adoption) = history.command(Kind::AdoptPolicy) else { unreachable!() };
+        adoption.env = env.into();
+        let opening = Opening { scope: history.seal(scope), ..opening };
+        history.play(Command::Open(opening)).play(Command::AdoptPolicy(adoption))
+    };
+    for (scope, env, expected) in [
+        (r#"{"env":"staging"}"#, "staging", None),
+        (r#"{"env":"staging"}"#, "", None),
+        (r#"{"env":"staging"}"#, "production", Some(Code::BindingMismatch)),
+        (r#"{"env":"staging","shard":1}"#, "staging", Some(Code::BindingMismatch)),
+    ] {
+        let history = adopted_in(scope, env);
+        assert_eq!(fault(&history.full(), &trust()), expected, "{env} in {scope}");
+        assert_eq!(fault(&history.redacted(), &trust()), None, "{env} in {scope}");
+    }
 }
 
 #[test]

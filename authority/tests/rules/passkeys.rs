@@ -2,7 +2,7 @@
 
 use authority::{
     ledger::{
-        passkey::{BadAssertion, Ceremony},
+        passkey::{BadAssertion, Ceremony, PublicKey},
         statement,
         statement::Statement,
     },
@@ -88,4 +88,41 @@ fn an_assertion_holds_only_under_its_own_key() {
         assert_eq!(other.check_assertion(ORIGIN, &statement.digest().0, &assertion), Err(BadAssertion::Forged));
         assert_ne!(signer.fingerprint(), other.fingerprint());
     }
+}
+
+#[test]
+fn an_rsa_key_has_the_usual_exponent_and_256_to_512_bytes_with_no_leading_zero() {
+    for (exponent, length, first, expected) in [
+        ("AQAB", 255, 0x80, false),
+        ("AQAB", 256, 0x80, true),
+        ("AQAB", 512, 0x01, true),
+        ("AQAB", 513, 0x80, false),
+        ("AQAB", 257, 0x00, false),
+        ("Aw", 256, 0x80, false),
+    ] {
+        let mut modulus = vec![0xff; length];
+        modulus[0] = first;
+        let key = PublicKey::Rs256 { n: Bytes(modulus), e: exponent.parse().unwrap() };
+        assert_eq!(key.is_usable(), expected, "{exponent}, {length} bytes from {first}");
+    }
+    assert_eq!([1, 2].map(|number| Passkey::of(number).public().is_usable()), [true; 2]);
+}
+
+#[test]
+fn a_point_cannot_be_split_elsewhere_to_give_its_key_another_fingerprint() {
+    let statement = History::opened().statement(2, &Command::Claim);
+    let signature = Passkey::of(2).sign(statement.clone());
+    let PublicKey::Es256 { crv, mut x, mut y } = signature.key else { unreachable!() };
+    x.0.push(y.0.remove(0));
+    let checked = PublicKey::Es256 { crv, x, y }.check_assertion(ORIGIN, &statement.digest().0, &signature.assertion);
+    assert_eq!(checked, Err(BadAssertion::Forged));
+}
+
+#[test]
+fn a_signature_names_the_exact_host_of_its_origin() {
+    let mut history = History::opened().with_passkeys();
+    let close = history.command(Kind::Close);
+    let mut request = history.usual(close);
+    request.signature.as_mut().unwrap().rp_id = "example.com".into();
+    assert_eq!(history.submit(request), Err(BadAssertion::OtherOrigin.into()));
 }

@@ -45,6 +45,15 @@ fn fixes_must_reach_their_objective_and_reversals_stay_under_theirs() {
     );
 }
 
+#[test]
+fn the_default_objectives_ask_for_many_fixes_and_causes_and_few_reversals_and_edits() {
+    let around = |measure, percent: u32| {
+        [percent - 1, percent].map(|count| AgentPolicy::default().is_met(measure, Tally { count, of: 100 }).unwrap())
+    };
+    assert_eq!([around(Measure::Fixes, 80), around(Measure::Causes, 70)], [[false, true]; 2]);
+    assert_eq!([around(Measure::Reversals, 10), around(Measure::Edits, 15)], [[true, false]; 2]);
+}
+
 fn answer(role: Role, command: Change) -> &'static str {
     let mut history = History::opened();
     let Request { format, actor, assurance, at, .. } = history.request(role, OPERATOR, Command::Claim);
@@ -78,6 +87,10 @@ fn a_policy_needs_some_budget_and_objectives_in_percent() {
         answer(Role::Administrator, Change::AgentPolicySet(AgentPolicy { budget, objectives }))
     };
     assert_eq!([set(1, 100), set(0, 100), set(1, 101)], ["OK", "ILLEGAL_TRANSITION", "ILLEGAL_TRANSITION"]);
+    for budget in [Budget { proposals: 0, ..Budget::BOUNDLESS }, Budget { bytes: 0, ..Budget::BOUNDLESS }] {
+        let policy = AgentPolicy { budget, ..AgentPolicy::default() };
+        assert_eq!(answer(Role::Administrator, Change::AgentPolicySet(policy)), "ILLEGAL_TRANSITION");
+    }
 }
 
 #[test]

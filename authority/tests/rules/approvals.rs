@@ -173,6 +173,63 @@ fn a_rule_holds_in_every_spelling_of_its_environment_and_where_none_is_known() {
 }
 
 #[test]
+fn a_rule_holds_only_where_the_environment_has_every_word_of_its_own() {
+    let applies = |(named, env): (&str, &str)| {
+        let policy = of(&[ApprovalRule { env: Some(named.into()), ..TWO }]);
+        InForce { seq: 1, policy, env: env.into() }.rules_for(Risk::Low).len()
+    };
+    assert_eq!([("dev", "development"), ("stage", "staging"), ("eu-prod", "prod.eu.2")].map(applies), [1; 3]);
+    assert_eq!([("eu-prod", "prod"), ("eu-prod", "us-prod"), ("eu1", "eu2")].map(applies), [0; 3]);
+}
+
+#[test]
+fn a_policy_has_at_most_twenty_rules_each_with_one_to_three_approvers() {
+    let is_sound = |rules: &[ApprovalRule]| of(rules).check().is_ok();
+    assert_eq!([0, 20, 21].map(|count| is_sound(&vec![TWO; count])), [true, true, false]);
+    let answers = [0, 1, 3, 4].map(|approvers| is_sound(&[TWO, ApprovalRule { approvers, ..TWO }]));
+    assert_eq!(answers, [false, true, true, false]);
+
+    let mut history = History::opened();
+    let Command::AdoptPolicy(mut adoption) = history.adoption(of(&[TWO])) else { unreachable!() };
+    adoption.object.policy.rules[0].approvers = 4;
+    adoption.event.object = Digest::of(canonical::Label::Object, &adoption.object);
+    assert_eq!(history.answer(Command::AdoptPolicy(adoption)), "ILLEGAL_TRANSITION");
+}
+
+#[test]
+fn a_policy_may_be_adopted_again_but_never_after_a_newer_one() {
+    let history = History::opened().under(of(&[])).under(of(&[TWO]));
+    assert_eq!([1, 2].map(|step| history.answer(history.steps[step].1.clone())), ["DIGEST_MISMATCH", "OK"]);
+}
+
+#[test]
+fn a_policy_says_all_that_it_asks_in_a_sentence_each() {
+    assert_eq!(of(&[]).sentences(), ["It asks for nothing beyond the catalogue."]);
+    assert_eq!(asking_for(Pairing::All).sentences(), ["Every decision is signed on a paired device."]);
+    let env = Some("prod".into());
+    let one = ApprovalRule { env, risk: Risk::High, approvers: 1, proposer_may_approve: true, may_override: false };
+    let policy =
+        ApprovalPolicy { rules: vec![TWO, one], paired_device: Some(Pairing::Medium), refuses_lax_passkeys: true };
+    let sentences = [
+        "Everywhere, from low risk up: 2 approvers besides the proposer. One person may override that.",
+        "In prod, from high risk up: 1 approver. One person may not override that.",
+        "From medium risk up, a fix is decided on a paired device. So are grants, tokens and changes to people.",
+        "Passkeys that may not verify their user are refused.",
+    ];
+    assert_eq!(policy.sentences(), sentences);
+}
+
+#[test]
+fn an_override_is_given_once_and_in_time_and_goes_with_a_withdrawn_approval() {
+    let waiting = History::opened().under(of(&[TWO])).propose(|proposal, _| proposal.approvers = 2);
+    let after = |seconds| History { now: waiting.now.plus_seconds(seconds), ..waiting.clone() };
+    assert_eq!([898, 899].map(|seconds| after(seconds).answer_to(OverridePolicy)), ["OK", "PROPOSAL_EXPIRED"]);
+    let overridden = waiting.then(&[OverridePolicy, Approve]);
+    assert_eq!(overridden.answer_to(OverridePolicy), "ILLEGAL_TRANSITION");
+    assert_eq!(overridden.then(&[WithdrawApproval]).answer_to(OverridePolicy), "OK");
+}
+
+#[test]
 fn an_override_needs_every_rule_to_allow_it_and_then_a_second_person() {
     let firm = ApprovalRule { may_override: false, ..TWO };
     for policy in [of(&[]), of(&[TWO, firm])] {
@@ -199,6 +256,9 @@ fn a_grant_covers_only_what_its_signer_could_approve_alone() {
     let request = own.request(Role::Agent, OPERATOR, proposal);
     own.submit(request).unwrap();
     assert_eq!(own.answer_to(UseGrant), "OUTSIDE_GRANT", "its signer hosts the agent");
+
+    let relaxed = waiting_under(of(&[TWO])).decided_by(COLLEAGUE, Approve).under(of(&[]));
+    assert_eq!(relaxed.answer_to(UseGrant), "OUTSIDE_GRANT", "someone has approved it already");
 }
 
 #[test]
@@ -210,6 +270,11 @@ fn a_device_is_asked_for_from_the_risk_that_the_policy_names() {
     assert!(asks(Pairing::Medium, Risk::Medium, Approve) && asks(Pairing::Medium, Risk::High, OverridePolicy));
     assert!(!asks(Pairing::Medium, Risk::Low, Approve) && !asks(Pairing::Low, Risk::High, Note));
     assert!(asks(Pairing::All, Risk::Low, Note) && !asks(Pairing::All, Risk::High, Reject));
+    for kind in [Approve, UseGrant, ApproveUndo, OverrideTurn, OverridePolicy, Attest] {
+        assert_eq!([Risk::Medium, Risk::High].map(|risk| asks(Pairing::High, risk, kind)), [false, true], "{kind}");
+    }
+    assert!(asks(Pairing::High, Risk::Low, SignOff) && asks(Pairing::All, Risk::Low, UseGrant));
+    assert!(!waiting_under(of(&[TWO])).incident.needs_device(SignOff, Role::Operator));
 }
 
 #[test]

@@ -184,10 +184,54 @@ fn bounds_read_as_people_write_them() {
     );
 }
 
+fn scope(pairs: &[(&str, &str)]) -> Scope {
+    Scope(pairs.iter().map(|&(name, value)| (name.into(), value.into())).collect())
+}
+
+#[test]
+fn a_scope_holds_where_each_label_that_it_names_has_that_value_or_is_absent() {
+    let incidents = [
+        scope(&[("env", "staging")]),
+        scope(&[("env", "staging"), ("namespace", "shop")]),
+        scope(&[("env", "staging"), ("cluster", "eu")]),
+        scope(&[("env", "production")]),
+        scope(&[]),
+    ];
+    let covered = |scope: &Scope| incidents.each_ref().map(|labels| scope.covers(&labels.0));
+    assert_eq!(covered(&scope(&[("env", "staging"), ("cluster", "")])), [true, true, false, false, false]);
+    assert_eq!(covered(&Scope::EVERYWHERE), [true; 5]);
+}
+
+#[test]
+fn a_grant_is_for_a_fix_only_with_its_target_action_parameters_and_scope() {
+    let is_for = |change: fn(&mut Grant)| {
+        let mut history = History::opened();
+        history.grant_use(change).object.grant.is_for(&history.step().fix, &scope(&[("env", "staging")]).0)
+    };
+    assert!(is_for(|_| {}) && is_for(|grant| grant.scope = Some(scope(&[("env", "staging")]))));
+    let others: [fn(&mut Grant); 8] = [
+        |grant| grant.target = "billing".into(),
+        |grant| grant.action = "restart".into(),
+        |grant| limit(Bound::Range { min: 1, max: 15 })(grant),
+        |grant| limit(Bound::OneOf { values: vec![Param::Integer(15)] })(grant),
+        |grant| grant.params.clear(),
+        |grant| grant.params = [("replicas".into(), Bound::Range { min: 8, max: 16 })].into(),
+        |grant| grant.scope = Some(scope(&[("env", "production")])),
+        |grant| grant.scope = None,
+    ];
+    assert_eq!(others.map(is_for), [false; 8]);
+}
+
+#[test]
+fn a_range_admits_only_integers() {
+    let proposed = History::opened().propose(|new, _| {
+        new.first.fix.params.insert("limit".into(), Param::Text("16".into()));
+    });
+    assert_eq!(proposed.answer_to(Kind::UseGrant), "OUTSIDE_GRANT");
+}
+
 #[test]
 fn a_scope_reads_as_people_say_it() {
-    let scope =
-        |pairs: &[(&str, &str)]| Scope(pairs.iter().map(|&(name, value)| (name.into(), value.into())).collect());
     assert_eq!(scope(&[]).to_string(), "everywhere");
     let exact = scope(&[("env", "staging"), ("cluster", ""), ("namespace", "")]);
     assert_eq!(exact.to_string(), "where env=staging and there is no cluster or namespace");

@@ -5,7 +5,8 @@ use std::time::Duration;
 use authority::{
     Kind::*,
     incident::{
-        proposal::{Citation, Execution, MANUAL_STEPS, Proposal},
+        command::Dispatched,
+        proposal::{AttestedFix, Citation, Execution, Fault, MANUAL_STEPS, Proposal},
         verdict::{AlertSummary, Observation},
     },
     memory::{Decision, Memory, Outcome},
@@ -117,6 +118,77 @@ fn a_fix_cannot_be_attested_before_it_was_made() {
     assert_eq!(history.answer(Command::AttestFix(attested.clone())), "OK");
     attested.acted_at = history.now + TICK;
     assert_eq!(history.answer(Command::AttestFix(attested)), "BAD_TIMING");
+}
+
+#[test]
+fn an_attested_fix_lies_within_its_fault_and_its_first_window_does_not_end_before_that() {
+    let mut history = History::opened();
+    let Command::AttestFix(fix) = history.command(AttestFix) else { unreachable!() };
+    let (acted, window_end) = (fix.acted_at, fix.acted_at.plus_seconds(30 + WINDOW_SECONDS));
+    let answer = |(began_at, seen_until)| {
+        history.answer(Command::AttestFix(AttestedFix { fault: Some(Fault { began_at, seen_until }), ..fix.clone() }))
+    };
+    assert_eq!([(acted, acted), (acted, window_end)].map(answer), ["OK"; 2]);
+    let outside = [(acted + TICK, window_end), (acted - TICK, acted - TICK), (acted, window_end + TICK)];
+    assert_eq!(outside.map(answer), ["BAD_TIMING"; 3]);
+}
+
+#[test]
+fn an_assessment_names_the_current_observation_and_a_new_memory() {
+    let failed = History::opened().run_a_fix().observe(Verdict::NotRecovered);
+    let Command::Assess { observation: earlier, memory: taken, .. } = failed.clone().command(Assess) else {
+        unreachable!()
+    };
+    let mut history = failed.then(&[Assess, AttestFix, Observe]);
+    let Command::Assess { observation, classification, rationale, memory } = history.command(Assess) else {
+        unreachable!()
+    };
+    let answers = [(observation, memory), (earlier, memory), (observation, taken)].map(|(observation, memory)| {
+        history.answer(Command::Assess { observation, classification, rationale, memory })
+    });
+    assert_eq!(answers, ["OK", "DIGEST_MISMATCH", "ILLEGAL_TRANSITION"]);
+}
+
+fn ran_patiently() -> History {
+    History::opened().propose_patiently().then(&[Approve]).send(Dispatched::Done)
+}
+
+#[test]
+fn the_watched_attempt_is_one_that_has_run_and_may_still_recover() {
+    let watched = |history: History| history.incident.watched().map(|attempt| attempt.digest);
+    let failed = ran_patiently().observe(Verdict::NotRecovered).then(&[Assess]);
+    let may_recover = [ran_patiently(), failed.clone(), failed.propose_patiently()];
+    assert_eq!(may_recover.map(watched), [Some(ran_patiently().attempt()); 3]);
+
+    let with_no_time_to_spare = || History::opened().run_a_fix();
+    let others = [
+        History::opened().propose_patiently(),
+        with_no_time_to_spare(),
+        with_no_time_to_spare().then(&[StopWaiting]),
+        with_no_time_to_spare().observe(Verdict::NotRecovered).then(&[Assess]),
+        ran_patiently().observe(Verdict::Inconclusive),
+        ran_patiently().observe(Verdict::Inconclusive).then(&[Assess]),
+    ];
+    assert_eq!(others.map(watched), [None; 6]);
+}
+
+#[test]
+fn a_clock_is_corrected_only_to_before_the_last_event() {
+    let history = History::opened();
+    let last = history.incident.head.at;
+    let answers =
+        [last - TICK, last, last + TICK].map(|now| History { now, ..history.clone() }.answer_to(CorrectClock));
+    assert_eq!(answers, ["OK", "BAD_TIMING", "BAD_TIMING"]);
+}
+
+#[test]
+fn a_corrected_clock_drops_the_watch_and_leaves_no_action_in_the_future() {
+    let stopped = ran_patiently().then(&[StopWaiting]);
+    let sent_at = stopped.steps[3].0.at;
+    for (now, last_acted_at) in [(sent_at - TICK, sent_at - TICK), (sent_at + TICK, sent_at)] {
+        let (corrected, _) = decide(&stopped.incident, &by_application(Command::CorrectClock, now)).unwrap();
+        assert_eq!((corrected.watch, corrected.last_acted_at), (None, Some(last_acted_at)));
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use authority::{
     Kind::*,
     investigation::board::{
-        Claim,
+        Cited, Claim,
         ClaimType::*,
         Confidence,
         Confidence::*,
@@ -276,6 +276,22 @@ fn what_the_application_fetched_is_direct_evidence_and_a_reference_is_not() {
     assert_eq!(answer_to_observation(Confirmed, &[Fetched]), "OK");
     assert_eq!(answer_to_observation(Supported, &[Reference]), "DIRECT_EVIDENCE_REQUIRED");
     assert_eq!(answer_to_observation(Likely, &[Reference]), "OK");
+}
+
+#[test]
+fn evidence_has_a_source_of_its_format_and_names_an_origin_exactly_if_the_application_read_it() {
+    let accepted = |mut history: History, origin: Option<&str>| {
+        let sources = Source::ALL.iter().copied().filter(|source| {
+            let mut claim = history.claim();
+            claim.against = vec![Cited { origin: origin.map(String::from), ..history.cite(2, *source) }];
+            history.answer(Command::Hypothesise(claim.into())) == "OK"
+        });
+        Vec::from_iter(sources)
+    };
+    assert_eq!(accepted(History::opened(), None), [Telemetry, Change, Note, BrowserNote, Excerpt, Precedent]);
+    assert_eq!(accepted(History::opened(), Some("logs")), [Fetched, Reference]);
+    assert_eq!(accepted(History::of_the_first_format(), None), [Telemetry, Change, Note, Excerpt, Precedent]);
+    assert_eq!(accepted(History::of_the_first_format(), Some("logs")), []);
 }
 
 #[test]

@@ -215,6 +215,81 @@ fn each_state_offers_its_tools_and_names_its_owner() {
 }
 
 #[test]
+fn an_agent_is_told_why_a_tool_is_withheld() {
+    let expected = [
+        "No attempt is waiting for an assessment.",
+        "An operator is deciding on a proposal.",
+        "An operator is carrying out the action.",
+        "The approved action is running.",
+        "An operator must say whether the action ran.",
+        "The result is still being measured.",
+        "The result could not be measured.",
+        "The last attempt needs its assessment first.",
+        "The service recovered; a reviewer is next.",
+        "The incident is over.",
+        "The incident is over.",
+    ];
+    assert_eq!(expected.len(), State::ALL.len());
+    for (&state, reason) in State::ALL.iter().zip(expected) {
+        let (kind, tool) = match state {
+            State::Investigating => (Assess, "record_postcheck_assessment"),
+            _ => (Propose, "propose_mitigation"),
+        };
+        let mut history = ripe(state, Claim);
+        let command = history.command(kind);
+        let request = history.usual(command);
+        assert_eq!(history.submit(request), Err(Refusal::ToolUnavailable(tool, reason)), "{state}");
+    }
+}
+
+#[test]
+fn a_tool_that_belongs_to_no_state_is_withheld_only_once_the_tools_are_taken() {
+    let withheld = |kinds| History::opened().then(kinds).incident.withholds_tools(None);
+    assert_eq!([&[][..], &[Close], &[TakeTools]].map(withheld), [None, None, Some("An operator took the tools away.")]);
+}
+
+#[test]
+fn an_incident_has_ended_only_when_it_is_reviewed_or_closed() {
+    assert_eq!(Vec::from_iter(State::ALL.iter().filter(|state| state.is_final())), [&State::Reviewed, &State::Closed]);
+}
+
+#[test]
+fn a_ledger_begins_with_its_opening_and_has_no_other() {
+    let answers = [History::unopened(), History::opened()].map(|it| [Open, Claim].map(|kind| it.answer_to(kind)));
+    assert_eq!(answers, [["OK", "ILLEGAL_TRANSITION"], ["ILLEGAL_TRANSITION", "OK"]]);
+}
+
+#[test]
+fn a_caller_that_names_an_epoch_must_name_the_current_one() {
+    let mut history = History::opened().then(&[Propose]);
+    let request = history.usual(Command::Claim);
+    let refusals = [None, Some(2), Some(1), Some(3)]
+        .map(|seen| decide(&history.incident, &Request { epoch: seen.map(Epoch), ..request.clone() }).err());
+    let stale = Some(Refusal::StaleEpoch(Epoch(2)));
+    assert_eq!(refusals, [None, None, stale.clone(), stale]);
+    assert_eq!(Epoch(2).to_string(), "2");
+}
+
+#[test]
+fn the_use_of_a_grant_and_no_other_event_has_the_assurance_grant() {
+    let mut history = History::opened().then(&[Propose]);
+    let refusals = [UseGrant, Void].map(|kind| {
+        let request = by_application(history.command(kind), history.now);
+        [None, Some(Assurance::Grant)]
+            .map(|assurance| decide(&history.incident, &Request { assurance, ..request.clone() }).err())
+    });
+    let forbidden = |kind| Some(Refusal::Forbidden(Role::Application, kind));
+    assert_eq!(refusals, [[forbidden(UseGrant), None], [None, forbidden(Void)]]);
+}
+
+#[test]
+fn only_a_person_is_asked_for_a_statement() {
+    let incident = History::opened().incident;
+    let needs = [(ExpireMemory, Role::Reviewer), (ExpireMemory, Role::Application), (Claim, Role::Operator)];
+    assert_eq!(needs.map(|(kind, role)| incident.needs_statement(kind, role)), [true, false, false]);
+}
+
+#[test]
 fn a_form_that_mirrors_a_tool_needs_a_statement_once_the_tool_is_taken() {
     let history = History::opened();
     assert!(!history.incident.needs_statement(Propose, Role::Operator));

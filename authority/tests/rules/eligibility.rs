@@ -77,6 +77,20 @@ fn shared_credit_alone_keeps_a_fix_from_being_recommended_but_not_from_being_rea
 }
 
 #[test]
+fn exactly_three_codes_are_doubts() {
+    let is_doubt = |code: &Code| eligibility::Eligibility { codes: vec![Code::VersionUnverified, *code] }.is_in_doubt();
+    let doubts: Vec<_> = Code::ALL.iter().copied().filter(is_doubt).collect();
+    assert_eq!(doubts, [Code::Late, Code::MovedTheFault, Code::SharedCredit]);
+}
+
+#[test]
+fn a_failure_stops_warning_only_once_it_is_superseded() {
+    let failure = |state| codes(candidate(&Memory { state, ..certified(Outcome::NotRecovered) })).1;
+    assert_eq!(failure(Lifecycle::Superseded), ["LIFECYCLE_SUPERSEDED"]);
+    assert_eq!(failure(Lifecycle::Revoked), ["LIFECYCLE_REVOKED", "KNOWN_FAILED_OUTCOME"]);
+}
+
+#[test]
 fn a_missing_subject_refuses_a_fix_and_another_environment_only_marks_it() {
     let good = certified(Outcome::Recovered);
     let with = |fit| codes(Candidate { fit, ..candidate(&good) });
@@ -99,6 +113,59 @@ fn an_expiry_holds_before_any_job_records_it() {
     let until = |end| Memory { expires_at: Some(Timestamp::from_millis(end)), ..certified(Outcome::Recovered) };
     assert_eq!(codes(candidate(&until(NOW))), (false, vec!["LIFECYCLE_EXPIRED"]));
     assert_eq!(codes(candidate(&until(NOW + 1))), (true, vec![]));
+}
+
+#[test]
+fn a_reuse_inherits_the_first_state_that_is_not_certified_every_range_and_the_earliest_expiry() {
+    use Lifecycle::*;
+    let inherited = |state, ranges: &[&str], end: Option<i64>| Inherited {
+        state,
+        versions: ranges.iter().map(|range| (*range).to_owned()).collect(),
+        expires_at: end.map(Timestamp::from_millis),
+    };
+    let (nothing, good) = (Inherited::default(), certified(Outcome::Recovered));
+    assert_eq!(nothing.passed_on_by(&good), nothing);
+    let ruled =
+        Memory { state: Revoked, versions: Some("4.x".into()), expires_at: Some(Timestamp::from_millis(5)), ..good };
+    for (own, passed_on) in [
+        (nothing, inherited(Some(Revoked), &["4.x"], Some(5))),
+        (inherited(Some(Quarantined), &["<4.5"], Some(4)), inherited(Some(Quarantined), &["4.x", "<4.5"], Some(4))),
+        (inherited(None, &[], Some(6)), inherited(Some(Revoked), &["4.x"], Some(5))),
+    ] {
+        assert_eq!(own.passed_on_by(&ruled), passed_on);
+    }
+}
+
+#[test]
+fn an_inherited_state_or_expiry_takes_the_place_of_a_certification_and_of_nothing_else() {
+    use Lifecycle::*;
+    for (own, state, end, expected) in [
+        (Certified, None, NOW + 1, Certified),
+        (Certified, None, NOW, Expired),
+        (Certified, Some(Revoked), NOW + 1, Revoked),
+        (Certified, Some(Revoked), NOW, Revoked),
+        (PendingReview, Some(Revoked), NOW, PendingReview),
+    ] {
+        let inherited = Inherited { state, expires_at: Some(Timestamp::from_millis(end)), ..Inherited::default() };
+        let heir = Memory { state: own, ..certified(Outcome::Recovered) };
+        assert_eq!(inherited.state_of(&heir, situation().now), expected, "{own} under {inherited:?}");
+    }
+}
+
+#[test]
+fn the_running_version_must_be_in_every_inherited_range_beside_the_memorys_own() {
+    let good = certified(Outcome::Recovered);
+    for (learned_on, ranges, expected) in [
+        ("4.0.3", ["4.x", ">=4.2"], &[][..]),
+        ("4.0.3", ["4.x", ">=4.3"], &["SERVICE_VERSION_MISMATCH"]),
+        ("3.9.1", ["4.x", ">=4.2"], &["SERVICE_VERSION_MISMATCH"]),
+        ("9f2c1ab", ["4.x", ">=4.2"], &["VERSION_UNVERIFIED"]),
+        ("9f2c1ab", ["4.x", ">=4.3"], &["SERVICE_VERSION_MISMATCH"]),
+    ] {
+        let inherited = Inherited { versions: ranges.map(String::from).into(), ..Inherited::default() };
+        let heir = Candidate { version: Some(learned_on), inherited: &inherited, ..candidate(&good) };
+        assert_eq!(codes(heir).1, expected, "{learned_on} under {ranges:?}");
+    }
 }
 
 #[test]

@@ -1,17 +1,25 @@
 //! A built-in responder is an agent with a channel of its own, and an objection keeps a grant away.
 
-use authority::{Kind::*, receipt::Code, *};
+use authority::{
+    Kind::*,
+    receipt::Code,
+    tenant::{Change, TokenScope},
+    *,
+};
 use serde_json::json;
 
 use crate::{
     forgeries::{Forgery, rewrite, with_member},
     history::*,
+    rosters::{By, Chain, added},
 };
 
+fn responder() -> Responder {
+    Responder { role: "remediation".into(), model: "test-model".into(), definition: Digest([0xde; 32]) }
+}
+
 fn into_a_responder(actor: &mut Actor) {
-    let responder =
-        Responder { role: "remediation".into(), model: "test-model".into(), definition: Digest([0xde; 32]) };
-    (actor.channel, actor.responder) = (Channel::Responder, Some(responder.into()));
+    (actor.channel, actor.responder) = (Channel::Responder, Some(responder().into()));
 }
 
 fn proposed_by(mut history: History, change: impl FnOnce(&mut Actor)) -> Result<History, Refusal> {
@@ -47,6 +55,19 @@ fn a_responder_is_an_agent_with_a_token_and_only_since_format_2() {
 fn no_grant_covers_a_proposal_with_an_objection() {
     assert_eq!(History::opened().then(&[Propose]).answer_to(UseGrant), "OK");
     assert_eq!(proposed_by(History::opened(), |_| {}).unwrap().answer_to(UseGrant), "OUTSIDE_GRANT");
+}
+
+#[test]
+fn a_responders_token_joins_the_roster_and_is_owned_by_an_operator() {
+    let (chain, token) = (Chain::founded().then(By::Console, added(REVIEWER, Role::Reviewer)), [2; 10].into());
+    let scope = TokenScope::Remediate;
+    let appointed = |owner| Change::ResponderAppointed { token, responder: responder(), scope, owner: person(owner) };
+    let objections = [OPERATOR, REVIEWER].map(|owner| chain.objection(By::Application, appointed(owner)));
+    assert_eq!(objections, [None, Some(Code::IllegalTransition)]);
+
+    let handed = Change::TokenHandedOver { token, owner: person(OPERATOR) };
+    assert_eq!(chain.objection(By::Console, handed.clone()), Some(Code::IllegalTransition));
+    assert_eq!(chain.then(By::Application, appointed(OPERATOR)).objection(By::Console, handed), None);
 }
 
 pub fn forgeries() -> Vec<Forgery> {

@@ -15,6 +15,7 @@ use authority::{
     },
     *,
 };
+use serde_json::json;
 
 use crate::{history::*, logs::TENANT, vectors::Vectors};
 
@@ -124,10 +125,20 @@ impl Chain {
         sign(&manifest, bundle, &test_key())
     }
 
+    /// The code that replay would fail with if this came next.
+    pub fn objection(&self, by: By, change: Change) -> Option<Code> {
+        let (event, change) = self.clone().then(by, change).steps.pop().unwrap();
+        let (entry, mut start) = (Entry::new(&event, &change), self.start(self.steps.len()));
+        start.replay(TENANT.into(), &entry.event, |_| Ok(&entry.object[..])).err().map(|failure| failure.code)
+    }
+
+    pub fn changes(self) -> impl Iterator<Item = Change> {
+        self.steps.into_iter().map(|(_, change)| change)
+    }
+
     fn with_a_phone(self) -> Self {
-        let (who, key) = (person(ADMINISTRATOR), Passkey::of(PHONE).public());
-        self.then(ADMIN, Change::PairingBegun { person: who, expires_at: Timestamp::MAX })
-            .then(By::Application, Change::DevicePaired { person: who, key, credential: Bytes::of("p"), model: None })
+        self.then(ADMIN, pairing(ADMINISTRATOR))
+            .then(By::Application, paired(ADMINISTRATOR))
             .then(By::Console, activated(ADMINISTRATOR, PHONE))
     }
 }
@@ -145,6 +156,15 @@ fn enrolled(number: u8, active: bool) -> Change {
     Change::PasskeyEnrolled { person: person(number), key, credential, active, model: None }
 }
 
+fn pairing(number: u8) -> Change {
+    Change::PairingBegun { person: person(number), expires_at: Timestamp::MAX }
+}
+
+fn paired(number: u8) -> Change {
+    let (key, credential) = (Passkey::of(PHONE).public(), Bytes::of("p"));
+    Change::DevicePaired { person: person(number), key, credential, model: None }
+}
+
 fn activated(number: u8, key: u8) -> Change {
     Change::PasskeyActivated { person: person(number), fingerprint: Passkey::of(key).public().fingerprint() }
 }
@@ -155,7 +175,7 @@ fn token(scope: TokenScope, owner: u8) -> Change {
 }
 
 /// One of each kind of change.
-fn eventful() -> Chain {
+pub fn eventful() -> Chain {
     let (operator, who, end) = (By::Passkey(Role::Operator, OPERATOR, OPERATOR), person(OPERATOR), Timestamp::MAX);
     let (grant, digest) = (History::opened().grant_use(|_| {}).object.grant, TEXT.0);
     let (id, incident, key) = (grant.id, IncidentId::from(NEIGHBOUR), Passkey::of(9).public());
@@ -223,8 +243,6 @@ fn forgeries() -> Vec<(&'static str, Code, Chain)> {
         person: person(ADMINISTRATOR),
         fingerprint: Passkey::of(ADMINISTRATOR).public().fingerprint(),
     };
-    let (key, credential) = (Passkey::of(PHONE).public(), Bytes::of("p"));
-    let unasked = Change::DevicePaired { person: person(OPERATOR), key, credential, model: None };
     vec![
         ("operator-adds-a-person", RoleForbidden, founded().then(operator, promote.clone())),
         (
@@ -252,7 +270,7 @@ fn forgeries() -> Vec<(&'static str, Code, Chain)> {
             founded().then(ADMIN, stranger.clone()).then(By::Application, enrolled(8, false)),
         ),
         ("enrolled-active-from-a-page", IllegalTransition, invited_by_page().then(By::Application, enrolled(8, true))),
-        ("device-paired-unasked", IllegalTransition, founded().then(By::Application, unasked)),
+        ("device-paired-unasked", IllegalTransition, founded().then(By::Application, paired(OPERATOR))),
         ("unknown-passkey-activated", IllegalTransition, founded().then(ADMIN, activated(OPERATOR, 9))),
         ("person-added-twice", IllegalTransition, founded().then(ADMIN, added(OPERATOR, Role::Administrator))),
         ("stranger-invited", IllegalTransition, founded().then(ADMIN, invited(8))),
@@ -328,4 +346,83 @@ fn a_tenants_receipt_tells_who_changed_what_and_with_what_behind_it() {
         "2026-03-02T10:00:00Z  Someone at the server (administrator) added per_04040404040404040404 as administrator. \
          Given on the server's command line."
     );
+}
+
+#[test]
+fn each_change_to_a_person_has_exactly_this_effect_on_the_roster() {
+    let (who, fingerprint) = (person(9), Passkey::of(9).public().fingerprint());
+    let [desk, spare, phone] = [9, 7, PHONE].map(|key| Passkey::of(key).public().fingerprint().to_string());
+    let key = |active, paired| json!({"active": active, "paired": paired});
+    let (on, off) = (key(true, false), key(false, false));
+    let another =
+        Change::PasskeyAdded { person: who, key: Passkey::of(7).public(), credential: Bytes::of("k"), model: None };
+    let replacing = Change::PersonInvited { person: who, replacing: true, expires_at: Timestamp::MAX };
+    let (mut chain, mut member) = (Chain::founded(), serde_json::Map::new());
+    for (change, effect) in [
+        (added(9, Role::Auditor), json!({"roles": ["auditor"], "passkeys": {}})),
+        (Change::RolesSet { person: who, roles: [Role::Reviewer].into() }, json!({"roles": ["reviewer"]})),
+        (invited(9), json!({"invited": "console"})),
+        (enrolled(9, false), json!({"invited": null, "passkeys": {&desk: off}})),
+        (activated(9, 9), json!({"passkeys": {&desk: on}})),
+        (another, json!({"passkeys": {&desk: on, &spare: on}})),
+        (Change::PasskeyRevoked { person: who, fingerprint }, json!({"passkeys": {&spare: on}})),
+        (pairing(9), json!({"pairing": true})),
+        (paired(9), json!({"pairing": null, "passkeys": {&spare: on, &phone: key(false, true)}})),
+        (activated(9, PHONE), json!({"passkeys": {&spare: on, &phone: key(true, true)}})),
+        (invited(9), json!({"invited": "console"})),
+        (pairing(9), json!({"pairing": true})),
+        (Change::PersonDisabled { person: who }, json!({"disabled": true, "invited": null, "pairing": null})),
+        (Change::PersonEnabled { person: who }, json!({"disabled": null})),
+        (replacing, json!({"invited": "console", "passkeys": {}})),
+    ] {
+        chain = chain.then(By::Console, change);
+        member.extend(effect.as_object().unwrap().clone());
+        member.retain(|_, value| !value.is_null());
+        assert_eq!(json!(chain.start(chain.steps.len()).roster)["people"][who.to_string()], json!(member), "{effect}");
+    }
+}
+
+#[test]
+fn only_an_agents_token_must_be_owned_by_an_operator_who_is_not_disabled() {
+    let founded = Chain::founded();
+    let disabled = founded.clone().then(By::Console, Change::PersonDisabled { person: person(OPERATOR) });
+    let handed = |owner| Change::TokenHandedOver { token: TOKEN.into(), owner: person(owner) };
+    for &scope in TokenScope::ALL {
+        let is_agents = ["agent", "triage", "investigate", "remediate", "communicate"].contains(&scope.as_str());
+        let unfit = is_agents.then_some(IllegalTransition);
+        for (chain, owner, expected) in
+            [(&founded, OPERATOR, None), (&founded, ADMINISTRATOR, unfit), (&disabled, OPERATOR, unfit)]
+        {
+            assert_eq!(chain.objection(By::Console, token(scope, owner)), expected, "{scope}");
+            let issued = chain.clone().then(By::Console, token(scope, OPERATOR));
+            assert_eq!(issued.objection(By::Console, handed(owner)), expected, "{scope}");
+        }
+    }
+    let revoked = founded.then(By::Console, Change::TokenRevoked { token: TOKEN.into() });
+    assert_eq!(revoked.objection(By::Console, handed(OPERATOR)), Some(IllegalTransition));
+}
+
+#[test]
+fn a_grant_is_only_for_a_token_that_can_propose() {
+    let (founded, grant) = (Chain::founded(), Change::GrantSigned(History::opened().grant_use(|_| {}).object.grant));
+    let takes_a_grant = |scope: &TokenScope| {
+        let issued = founded.clone().then(By::Console, token(*scope, OPERATOR));
+        issued.objection(By::Click(Role::Operator, OPERATOR), grant.clone()).is_none()
+    };
+    let scopes: Vec<_> = TokenScope::ALL.iter().copied().filter(takes_a_grant).collect();
+    assert_eq!(scopes, [TokenScope::Agent, TokenScope::Remediate]);
+}
+
+#[test]
+fn a_policy_that_asks_for_devices_holds_only_people_at_a_desk_and_only_since_format_2() {
+    let phone = By::Passkey(Role::Administrator, ADMINISTRATOR, PHONE);
+    let objections = |chain: &Chain| {
+        [ADMIN, phone, By::Console, By::Application].map(|by| chain.objection(by, added(8, Role::Auditor)))
+    };
+    let strict = Chain::founded().with_a_phone().then(phone, asking_for_devices());
+    assert_eq!(objections(&strict), [Some(PairedDeviceRequired), None, None, None]);
+    assert_eq!(objections(&strict.then(phone, Change::ApprovalPolicySet(ApprovalPolicy::default()))), [None; 4]);
+
+    let first = Chain { steps: vec![], format: Format::FIRST }.found().then(By::Console, asking_for_devices());
+    assert_eq!(first.objection(ADMIN, added(8, Role::Auditor)), None);
 }

@@ -6,11 +6,15 @@ use authority::{
         statement::{Act, Statement},
     },
     memory::{Decision, Lifecycle, Memory, Outcome, Ruling},
-    tenant::{Change, Reviewed, TokenScope, agents, decide},
+    tenant::{
+        Change, Reviewed, TokenScope, agents,
+        approval::{ApprovalPolicy, Pairing},
+        decide,
+    },
     *,
 };
 
-use crate::history::*;
+use crate::{history::*, rosters::eventful};
 
 const TENANT: [u8; 10] = [0xaa; 10];
 const DIGEST: Digest = Digest([1; 32]);
@@ -152,6 +156,8 @@ fn a_document_is_ruled_on_by_someone_other_than_its_importer() {
     let mut memory = document();
     assert_eq!(submit(&request(Role::Reviewer, 1, quarantine()), None), Err(Refusal::Mismatch("memory")));
     assert_eq!(submit(&request(Role::Reviewer, 9, quarantine()), Some(&mut memory)), Err(Refusal::Involved));
+    let mut twin = Memory { id: [2; 10].into(), ..document() };
+    assert_eq!(submit(&request(Role::Reviewer, 1, quarantine()), Some(&mut twin)), Err(Refusal::Mismatch("memory")));
     let event = submit(&request(Role::Reviewer, 1, quarantine()), Some(&mut memory)).unwrap();
     assert_eq!((event.kind.as_str(), memory.state, memory.revision), ("memory_quarantined", Lifecycle::Quarantined, 2));
 }
@@ -167,4 +173,26 @@ fn a_signed_change_must_be_the_one_that_was_signed() {
     assert!(submit(&request, None).is_ok());
     request.command = Change::PersonDisabled { person: person(3) };
     assert_eq!(submit(&request, None), Err(BadAssertion::OtherAct.into()));
+}
+
+#[test]
+fn each_change_takes_a_paired_device_under_exactly_these_policies() {
+    let policies = [None, Some(Pairing::High), Some(Pairing::All)]
+        .map(|paired_device| ApprovalPolicy { paired_device, ..ApprovalPolicy::default() });
+    let needs = |change: &Change, actor| policies.each_ref().map(|policy| change.needs_device(actor, policy));
+    let (never, under_all, under_any, always) = ([false; 3], [false, false, true], [false, true, true], [true; 3]);
+    for change in eventful().changes() {
+        let (for_oneself, for_another) = match change.name().as_str() {
+            "pairing_begun" => (never, never),
+            "passkey_revoked" => (never, under_any),
+            "passkey_activated" => (always, under_any),
+            "approval_policy_set" => (always, always),
+            "alerts_muted" | "budget_renewed" | "document_imported" | "grant_revoked" | "token_revoked"
+            | "memory_reopened" => (under_all, under_all),
+            _ => (under_any, under_any),
+        };
+        let actors = [change.person(), Some(person(99)), None];
+        assert_eq!(actors.map(|actor| needs(&change, actor)), [for_oneself, for_another, for_another], "{change:?}");
+    }
+    assert_eq!(needs(&Change::ApprovalPolicySet(ApprovalPolicy::default()), Some(person(1))), under_any);
 }

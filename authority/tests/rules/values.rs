@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use authority::{
     incident::proposal::{Fix, MANUAL_STEPS, Param},
     ledger::{canonical, canonical::Label},
+    values::visible,
     *,
 };
 use serde_json::{Value, json};
@@ -69,6 +70,22 @@ fn time_saturates_at_both_ends() {
     assert_eq!([at(500) + seconds(2), at(500) + Duration::MAX], [at(2_500), Timestamp::MAX]);
     assert_eq!([at(2_500) - seconds(2), at(500) - seconds(2)], [at(500), at(0)]);
     assert_eq!([at(2_500).since(at(500)), at(500).since(at(2_500))], [seconds(2), seconds(0)]);
+}
+
+#[test]
+fn time_converts_to_and_from_whole_seconds() {
+    let at = Timestamp::from_millis;
+    assert_eq!([999, 7_000, 7_999].map(|millis| at(millis).seconds()), [0, 7, 7]);
+    assert_eq!([-1, 7, i64::MAX].map(Timestamp::from_seconds), [at(0), at(7_000), Timestamp::MAX]);
+    assert_eq!(at(500).plus_seconds(2), at(2_500));
+}
+
+#[test]
+fn only_characters_that_reorder_text_are_spelled_out() {
+    let reordering: String = ('\0'..='\u{ffff}').filter(|c| visible::reorders(*c)).collect();
+    assert_eq!(reordering, "\u{202a}\u{202b}\u{202c}\u{202d}\u{202e}\u{2066}\u{2067}\u{2068}\u{2069}");
+    assert_eq!(visible::spelled_out("a\u{202e}ß\u{2066}"), "a‹U+202E›ß‹U+2066›");
+    assert_eq!(visible::spelled_out("Größe שלום"), "Größe שלום");
 }
 
 #[test]

@@ -4,12 +4,17 @@ use std::collections::BTreeMap;
 
 use authority::{
     Kind::*,
-    incident::{command::Dispatched, proposal::Param},
+    incident::{
+        command::Dispatched,
+        credit::Rival,
+        proposal::Param,
+        verdict::{Observation, OtherAlerts},
+    },
     receipt::{PinnedPasskey, Report, Requirement, Statements, Trust, describe, verify},
     *,
 };
 
-use crate::{credit, forgeries::citation_of, groups, history::*, plans, slow_fixes, subjects};
+use crate::{approvals, credit, forgeries::citation_of, groups, history::*, plans, slow_fixes, subjects};
 
 fn report(history: &History, trust: &Trust) -> Report {
     verify(&history.full(), trust, Requirement::Click).unwrap()
@@ -224,4 +229,79 @@ fn a_fix_made_beforehand_is_told_against_its_own_checks() {
     let history = History::opened().then(&[AttestFix]).observe(Verdict::NotRecovered).then(&[TimeOut, Close]);
     let measured = "not recovered. latency went from 2.4 to 1.9, and had to be below 0.5. 3 of 3 samples failed.";
     assert!(report(&history, &trust()).story[2].ends_with(measured));
+}
+
+#[track_caller]
+fn assert_last_ends_with(history: &History, expected: &str) {
+    let last = report(history, &trust()).story.pop().unwrap();
+    assert!(last.ends_with(expected), "{last}");
+}
+
+#[test]
+fn a_run_is_numbered_only_where_there_is_more_than_one() {
+    assert_last_ends_with(&History::opened().then(&[Propose, Approve, StartDispatch]), "sent the approved request.");
+    let expected = [
+        (4, "sent the approved request. This is step 1 of 3."),
+        (6, "sent the approved request, as run 2 of the proposal. This is step 2 of 3."),
+    ];
+    assert_tells(&plans::undone(), &expected);
+}
+
+#[test]
+fn attested_work_is_told_with_its_output() {
+    let mut history = History::opened().propose_manual().then(&[Approve]);
+    let attest = Command::Attest { attempt: history.attempt(), output: Some(history.seal("Drained.\n")) };
+    assert_tells(&history.play(attest), &[(3, "attested that the action was carried out. Output: “Drained.”")]);
+
+    let mut history = History::opened();
+    let Command::AttestFix(mut made) = history.command(AttestFix) else { unreachable!() };
+    made.output = Some(history.seal("limit=16"));
+    assert_tells(&history.play(Command::AttestFix(made)), &[(1, "“Lowered it from a terminal.” Output: “limit=16”")]);
+}
+
+#[test]
+fn an_adopted_policy_is_told_with_who_set_it_and_what_stood_behind_that() {
+    let mut history = History::opened().with_passkeys();
+    let Command::AdoptPolicy(mut adoption) = history.adoption(approvals::of(&[])) else { unreachable!() };
+    assert_last_ends_with(
+        &history.clone().play(Command::AdoptPolicy(adoption.clone())),
+        "which Test person 8 (administrator) set at 2026-03-02T10:00:01Z. It asks for nothing beyond the catalogue. \
+         Signed with a passkey; that it is theirs is the server's word.",
+    );
+
+    let event = &mut adoption.event;
+    event.actor = Actor { role: Role::Administrator, channel: Channel::Console, ..Actor::APPLICATION };
+    (event.assurance, event.signature) = (Some(Assurance::Console), None);
+    assert_last_ends_with(
+        &history.play(Command::AdoptPolicy(adoption)),
+        "which was set on the server's command line at 2026-03-02T10:00:01Z. It asks for nothing beyond the catalogue.",
+    );
+}
+
+#[test]
+fn a_paired_devices_passkey_is_told_as_one() {
+    let history = History { paired: true, ..History::opened().with_passkeys() }.then(&[Close]);
+    assert_last_ends_with(&history, "is the server's word. That passkey is a paired device's.");
+}
+
+#[test]
+fn a_redacted_bundle_says_that_a_subject_is_withheld() {
+    let story = verify(&subjects::fault_moved().redacted(), &trust(), Requirement::Click).unwrap().story;
+    assert!(story[1].contains("on checkout. It is about one subject, which is withheld. This is"), "{}", story[1]);
+}
+
+#[test]
+fn a_failure_is_told_with_no_recovery_to_doubt_and_no_credit_to_share() {
+    let proposed = History::opened().propose(|new, history| new.recovery.subject = Some(history.seal("{}")));
+    let mut history = proposed.then(&[Approve]).send(Dispatched::Done);
+    let observation = Observation {
+        other_alerts: OtherAlerts { unresolved: 1, new: 1 },
+        shared_with: vec![history.share(Rival::Change)],
+        ..history.observation(Verdict::NotRecovered)
+    };
+    assert_last_ends_with(
+        &history.play(Command::Observe(observation)),
+        "3 of 3 samples failed. Another subject began to fail meanwhile. The fix may have caused that. \
+         Another subject was still failing.",
+    );
 }

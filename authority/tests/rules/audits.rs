@@ -2,7 +2,7 @@
 
 use authority::{
     log::Note,
-    receipt::{Auditor, Bundle, Code, Code::*, Means, Outcome, Requirement, Trust},
+    receipt::{Auditor, Bundle, Code, Code::*, Completeness, Outcome, RemarkKind, Requirement, Trust},
     *,
 };
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,6 @@ use crate::{
     grants,
     history::*,
     logs::{Log, SEEN, TENANT, witnessed},
-    plans,
     rosters::{By, Chain, added},
     vectors::Vectors,
 };
@@ -65,15 +64,31 @@ impl Folder {
         let text = |name| files.get(name).map(|bytes| str::from_utf8(bytes).unwrap());
         auditor.finish(text("checkpoint"), text("own"))
     }
+
+    fn findings(&self) -> Vec<String> {
+        self.audit(&witnessed(), false).findings.iter().map(ToString::to_string).collect()
+    }
+
+    /// These receipts, with no proofs and no checkpoint.
+    fn bare(log: &Log, numbers: &[usize]) -> Self {
+        let add =
+            |folder: Self, number: &usize| folder.with(&format!("{number}.zip"), log.bundles[number - 1].to_zip());
+        numbers.iter().fold(Self(Bundle::default()), add)
+    }
+}
+
+fn part(log: Log, chain: &Chain, from: usize, to: usize) -> Log {
+    let (bundle, manifest) = chain.unsigned(from..to, &chain.start(from));
+    log.add(bundle, &manifest)
+}
+
+fn closed(incidents: u8) -> Log {
+    (1..=incidents).fold(Log::default(), Log::closed)
 }
 
 /// Each has a name, the folder, whether it must be witnessed, and its findings.
 fn cases() -> Vec<(&'static str, Folder, bool, Vec<Code>)> {
     let chain = Chain::founded();
-    let part = |log: Log, chain: &Chain, from, to| {
-        let (bundle, manifest) = chain.unsigned(from..to, &chain.start(from));
-        log.add(bundle, &manifest)
-    };
     let sent = History::opened().with_passkeys().run_a_fix();
     let begun = part(Log::default(), &chain, 0, 3).with(&sent).closed(1);
     let ended = sent.clone().then(&[Kind::Observe, Kind::Assess, Kind::Certify]);
@@ -195,29 +210,81 @@ fn a_whole_folder_says_until_when_it_is_complete_and_lists_each_action_once() {
 }
 
 #[test]
-fn every_kind_of_action_is_listed_with_who_stood_behind_it() {
-    let listed = |history: &History| {
-        let texts = history.texts.iter().map(|text| (text.commitment(), text.value.clone())).collect();
-        receipt::actions(history.steps.iter().map(|(event, command)| (event, command)), &texts)
-    };
-    let history = History::opened().with_passkeys().then(&[Kind::Propose, Kind::Approve]);
-    let history = history.send(incident::command::Dispatched::Unknown).then(&[Kind::Attest]);
-    let history = history.observe(Verdict::NotRecovered).then(&[Kind::TimeOut]).propose_manual();
-    let history = history.then(&[Kind::Approve, Kind::Attest, Kind::Abandon, Kind::AttestFix, Kind::Observe]);
-    let actions = listed(&history);
+fn an_audit_counts_each_receipt_once_and_names_those_that_are_missing() {
+    let log = closed(6);
+    let folder = Folder::bare(&log, &[2, 3, 6]).with("kept", log.bundles[1].to_zip());
+    let audit = folder.audit(&witnessed(), false);
+    assert_eq!((audit.verified, audit.numbers), (3, Some((2, 6))));
+    assert_eq!(folder.findings(), ["E_RECEIPT_MISSING: Receipts 4 to 5 are missing."]);
+    assert_eq!(Folder::bare(&log, &[2, 4]).findings(), ["E_RECEIPT_MISSING: Receipt 3 is missing."]);
     assert_eq!(
-        Vec::from_iter(actions.iter().map(|it| (it.means, it.outcome, it.verdict, it.approvals.len()))),
-        [
-            (Means::Request, Outcome::Attested, Some(Verdict::NotRecovered), 1),
-            (Means::Manual, Outcome::Attested, None, 1),
-            (Means::Unapproved, Outcome::Attested, Some(Verdict::Recovered), 0),
-        ]
+        Folder::bare(&log, &[3]).closed_by(&log.checkpoint(6, &[])).findings(),
+        ["E_RECEIPT_MISSING: Receipts 4 to 6 are missing. The log has 6."]
     );
-    let (first, approval) = (&actions[0], &actions[0].approvals[0]);
+    let empty = Folder::bare(&log, &[]).audit(&witnessed(), false);
+    assert_eq!((empty.verified, empty.numbers, empty.complete), (0, None, None));
+}
+
+#[test]
+fn a_successor_names_the_receipt_before_it_unless_one_between_them_is_missing() {
+    let first = History::opened().with_passkeys();
+    let second = first.clone().then(&[Kind::Note]);
+    let third = second.clone().then(&[Kind::Note]);
+    for others in 0..3 {
+        let (begun, number) = (closed(others).with(&first), usize::from(others) + 1);
+        let codes = |log: Log| {
+            let numbers = Vec::from_iter((1..=number).chain([log.bundles.len()]));
+            Vec::from_iter(Folder::bare(&log, &numbers).audit(&witnessed(), false).findings.iter().map(|it| it.code))
+        };
+        let (next, later) = (begun.clone().with(&second), begun.with(&second).with(&third));
+        let naming = |log: &Log, named| log.clone().amended(|manifest| manifest.supersedes = named);
+        assert_eq!(codes(naming(&next, Some(Digest([9; 32])))), [ReceiptRewritten]);
+        assert_eq!(codes(naming(&next, None)), [ReceiptRewritten]);
+        assert_eq!(codes(naming(&later, None)), [ReceiptMissing, ReceiptRewritten]);
+        assert_eq!(codes(next), []);
+        assert_eq!(codes(later), [ReceiptMissing]);
+    }
+}
+
+#[test]
+fn a_missing_receipt_of_the_tenant_is_not_also_a_break_in_its_ledger() {
+    let chain = Chain::founded();
+    let log = [(0, 1), (1, 2), (2, 3)].into_iter().fold(Log::default(), |log, (from, to)| part(log, &chain, from, to));
+    assert_eq!(Folder::bare(&log, &[1, 3]).findings(), ["E_RECEIPT_MISSING: Receipt 2 is missing."]);
+    assert_eq!(Folder::bare(&log, &[2, 3]).findings(), [""; 0]);
+}
+
+#[test]
+fn a_use_of_a_grant_that_a_successor_repeats_is_spent_once() {
+    let used = History::opened().with_passkeys().then(&[Kind::Propose, Kind::UseGrant]);
+    let log = Log::default().with(&used).with(&used.then(&[Kind::StartDispatch]));
+    assert_eq!(Folder::bare(&log, &[1, 2]).findings(), [""; 0]);
+}
+
+#[test]
+fn a_folder_is_complete_if_its_receipts_make_a_checkpoint_at_the_last_of_them() {
+    let log = closed(3);
+    let complete = |folder: Folder| folder.audit(&witnessed(), false).complete;
+    let unwitnessed = |numbers: &[usize], size| Folder::bare(&log, numbers).closed_by(&log.checkpoint(size, &[]));
+    assert_eq!(complete(unwitnessed(&[1, 2, 3], 3)), Some(Completeness { size: 3, witnessed_at: None }));
+    assert_eq!(complete(unwitnessed(&[1, 2, 3], 2)), None);
+    assert_eq!(complete(unwitnessed(&[1, 3], 3)), None);
+    assert_eq!(complete(unwitnessed(&[2, 3], 3)), None);
+
+    for (size, seconds, until) in [(3, 300, 400), (3, 600, 600), (2, 600, 400)] {
+        let own = log.checkpoint(size, &[(1, seconds), (2, seconds)]).to_string();
+        let witnessed_at = Some(Timestamp::from_seconds(SEEN as i64 + until));
+        assert_eq!(complete(Folder::of(&log, &[3]).with("own", own)), Some(Completeness { size: 3, witnessed_at }));
+    }
+}
+
+#[test]
+fn a_remark_that_a_successor_repeats_is_listed_once() {
+    let corrected = History::opened().with_passkeys().then(&[Kind::CorrectClock]);
+    let log = Log::default().with(&corrected).with(&corrected.clone().then(&[Kind::Note]));
+    let remarks = Folder::bare(&log, &[1, 2]).audit(&witnessed(), false).remarks;
     assert_eq!(
-        [first.what.as_str(), first.proposed_by.as_ref().unwrap(), &approval.by, &approval.with],
-        ["reduce_concurrency (limit 16)", "An agent hosted by Test person 1", "Test person 2 (operator)", "a passkey"]
+        Vec::from_iter(remarks.iter().map(|it| (it.receipt, it.incident, it.item.kind))),
+        [(2, Some(corrected.incident.id), RemarkKind::ClockCorrected)]
     );
-    assert!(listed(&plans::undone()).last().unwrap().is_undo);
-    assert!(listed(&plans::granted())[1].approvals[0].with.starts_with("grant grt_"));
 }

@@ -2,7 +2,7 @@
 
 use authority::{
     log::{
-        Checkpoint, Key, KeyKind, Note, Proof, origin,
+        Addition, Checkpoint, Key, KeyKind, Note, NoteSignature, Proof, is_origin_of, origin,
         tree::{self, Frontier, Tree},
     },
     receipt::{Bundle, Code, Code::*, Manifest, Requirement, Trust, TrustedKey, TrustedLog, verify},
@@ -62,6 +62,14 @@ impl Log {
         self.with(&History { incident, ..History::unopened() }.with_passkeys().then(&[Kind::Open, Kind::Close]))
     }
 
+    /// Signs the newest receipt again, with a change to its manifest.
+    pub fn amended(mut self, change: impl FnOnce(&mut Manifest)) -> Self {
+        let (manifest, bundle) = (self.manifests.last_mut().unwrap(), self.bundles.pop().unwrap());
+        change(manifest);
+        self.bundles.push(sign(manifest, bundle, &test_key()));
+        self
+    }
+
     fn tree(&self, size: usize) -> Tree {
         self.bundles[..size].iter().map(|bundle| tree::leaf(&bundle.files["receipt.jws"])).collect()
     }
@@ -100,6 +108,10 @@ fn signed(checkpoint: Checkpoint, cosigned: &[(u8, u64)]) -> Note {
 
 fn seven() -> Log {
     (1..=7).fold(Log::default(), Log::closed)
+}
+
+fn of_nothing() -> Note {
+    Log::default().checkpoint(0, &[])
 }
 
 fn at(seconds: u64) -> Timestamp {
@@ -198,6 +210,16 @@ fn the_tree_has_the_roots_of_certificate_transparency() {
 }
 
 #[test]
+fn proofs_have_the_hashes_of_the_examples_in_rfc_6962() {
+    assert_eq!(tree::inclusion(3, 7), [2..3, 0..2, 4..7]);
+    assert_eq!(tree::inclusion(6, 7), [4..6, 0..4]);
+    assert_eq!(tree::consistency(3, 7), [2..3, 3..4, 0..2, 4..7]);
+    assert_eq!(tree::consistency(4, 7), [tree::Span { start: 4, end: 7 }]);
+    assert_eq!(tree::consistency(6, 7), [4..6, 6..7, 0..4]);
+    assert_eq!(tree::consistency(7, 7), []);
+}
+
+#[test]
 fn every_proof_in_small_trees_holds_and_none_survives_a_change() {
     let leaves: Vec<_> = (0..34u8).map(|leaf| tree::leaf(&[leaf])).collect();
     let tree_of = |size: u64| Tree::from_iter(leaves[..size as usize].iter().copied());
@@ -237,6 +259,87 @@ fn a_verifier_key_is_read_as_the_specification_writes_it() {
     let written = "example.com/foo+530d903a+AekyeRrm56hApGFkyQR4ZCbV54Id2LKaANYcrnKv3U2k";
     assert_eq!(written.parse::<Key>().unwrap().to_string(), written);
     assert!(written.replace("530d", "530e").parse::<Key>().is_err());
+    let is_read = |name, length| Key::new(name, KeyKind::Witness, vec![1; length]).to_string().parse::<Key>().is_ok();
+    assert_eq!([31, 32, 33].map(|length| is_read("a", length)), [false, true, false]);
+    assert!(!is_read("a b", 32));
+}
+
+#[test]
+fn a_signature_has_a_plain_name_an_id_and_a_value() {
+    let is_read = |name: &str, bytes: &str| format!("— {name} {bytes}").parse::<NoteSignature>().is_ok();
+    assert!(Key::is_name("example.com/ü") && is_read("example.com/ü", "AAAAAAA="));
+    assert!(!is_read("example.com/ü", "AAAAAA=="));
+    for name in ["", "a+b", "a b", "a\u{a0}b", "a\u{7f}b"] {
+        assert!(!Key::is_name(name) && !is_read(name, "AAAAAAA="), "{name:?}");
+    }
+}
+
+#[test]
+fn a_logs_name_is_its_tenants_alone_or_before_a_slash() {
+    let (tenant, name) = (TENANT.into(), "countersign/ten_aaaaaaaaaaaaaaaaaaaa");
+    assert_eq!(origin(tenant, None), name);
+    assert_eq!(origin(tenant, Some(at(0))), format!("{name}/1772449200000"));
+    assert_eq!(["", "/1", "1"].map(|rest| is_origin_of(tenant, &format!("{name}{rest}"))), [true, true, false]);
+    assert!(!is_origin_of([1; 10].into(), name));
+}
+
+#[test]
+fn a_checkpoint_is_read_only_within_the_limits_of_its_format() {
+    let (note, written) = (of_nothing(), of_nothing().to_string());
+    let read = |from, to: &str| written.replacen(from, to, 1).parse::<Note>().ok();
+    let size = |digits| read("\n0\n", &format!("\n{digits}\n")).map(|note| note.checkpoint.size);
+    assert_eq!(["0", "9007199254740991"].map(size), [Some(0), Some((1 << 53) - 1)]);
+    assert_eq!(["9007199254740992", "07", "+7"].map(size), [None; 3]);
+
+    let with_line = |line: &str| read("\n\n", &format!("\n{line}\n\n")).map(|note| note.text().to_owned());
+    assert_eq!(with_line("a b"), Some(format!("{}a b\n", note.text())));
+    assert_eq!(["", "a\u{1f}b", "a\r"].map(with_line), [None, None, None]);
+    let is_read_at = |bytes: usize| with_line(&"a".repeat(bytes - written.len() - 1)).is_some();
+    assert_eq!([131_071, 131_072, 131_073].map(is_read_at), [true, true, false]);
+}
+
+#[test]
+fn a_request_to_a_witness_is_an_old_size_at_most_63_hashes_and_a_checkpoint() {
+    for (hashes, is_read) in [(0, true), (63, true), (64, false)] {
+        let addition = Addition { old: 5, consistency: vec![Digest([0; 32]); hashes], note: of_nothing() };
+        let written = format!("old 5\n{}\n{}", format!("{}=\n", "A".repeat(43)).repeat(hashes), addition.note);
+        assert_eq!(addition.to_string(), written);
+        assert_eq!(written.parse().ok(), is_read.then_some(addition));
+    }
+}
+
+#[test]
+fn only_a_signature_with_both_the_name_and_the_id_of_a_key_is_checked_against_it() {
+    let note = of_nothing();
+    let ours = Key::new(&note.checkpoint.origin, KeyKind::Log, test_key().verifying_key());
+    let namesake = Key { public: witness(1).public, ..ours.clone() };
+    let is_signed_by = |keys: [&Key; 2]| note.is_signed_by(&keys.map(Key::clone)).unwrap();
+    assert_eq!([[&ours, &namesake], [&namesake, &ours], [&namesake, &namesake]].map(is_signed_by), [true, true, false]);
+    let renamed = note.signatures[0].to_string().replace(&ours.name, "another").parse().unwrap();
+    assert!(ours.is_named_by(&note.signatures[0]) && !ours.is_named_by(&renamed));
+}
+
+#[test]
+fn a_cosignature_needs_a_valid_time_above_zero() {
+    let cosigned_at = |seconds| {
+        let mut note = of_nothing();
+        let value = witness_key(1).sign(note.cosigned_text(seconds).as_bytes());
+        note.signatures.push(witness(1).cosignature(seconds, &value.to_bytes()));
+        note.cosigned_at(&witness(1)).ok()
+    };
+    assert_eq!([0, 1, 1 << 53, u64::MAX].map(cosigned_at), [None, Some(vec![Timestamp::from_seconds(1)]), None, None]);
+}
+
+#[test]
+fn a_bundle_has_at_most_16_proofs_each_at_the_place_of_its_number() {
+    let code = |log: &Log, proofs| {
+        let bundle = log.proven(1, &vec![log.proof(1, 1, &[]); proofs]);
+        verify(&bundle, &witnessed(), Requirement::Passkey).err().map(|failure| failure.code)
+    };
+    let log = Log::default().closed(1);
+    assert_eq!([code(&log, 16), code(&log, 17)], [None, Some(BadProof)]);
+    let misplaced = log.amended(|manifest| (manifest.number, manifest.previous) = (2, Some(Digest([1; 32]))));
+    assert_eq!([code(&misplaced, 0), code(&misplaced, 1)], [None, Some(BadProof)]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The rules, tested through the crate's public interface.
 #![allow(clippy::unwrap_used)]
 
+mod actions;
 mod agents;
 mod approvals;
 mod attempts;
@@ -9,6 +10,7 @@ mod batches;
 mod board;
 mod bundles;
 mod credit;
+mod decisions;
 mod eligibility;
 mod false_recoveries;
 mod forgeries;
@@ -19,10 +21,13 @@ mod history;
 mod invariants;
 mod investigations;
 mod logs;
+mod manifests;
 mod memories;
+mod parcels;
 mod passkeys;
 mod plans;
 mod policy;
+mod reports;
 mod responders;
 mod rosters;
 mod slow_fixes;
@@ -30,6 +35,7 @@ mod story;
 mod subjects;
 mod tenants;
 mod triage;
+mod trust_files;
 mod updates;
 mod values;
 mod vectors;

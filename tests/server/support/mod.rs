@@ -5,24 +5,18 @@ mod contract;
 mod http;
 mod member;
 mod outside;
+mod postgres;
 mod provider;
 mod stand_in;
 mod story;
 
-use std::{
-    fs,
-    fs::File,
-    path::Path,
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::{path::Path, sync::Arc, time::Duration};
 
 pub use authenticator::Authenticator;
 use authority::{Role, TenantId, tenant::TokenScope};
 pub use contract::must_fit;
 use countersign::{
     catalog,
-    db::PrivatePostgres,
     identity::administer,
     model::clock::Clock,
     server,
@@ -36,6 +30,7 @@ use countersign::{
 pub use http::{Caller, Reply};
 pub use member::Member;
 pub use outside::{Metrics, Outside, Target};
+pub use postgres::{POSTGRES, connect};
 pub use provider::Provider;
 pub use stand_in::{Asked, StandIn};
 pub use story::{alert, alert_in, firing, resolved};
@@ -79,29 +74,6 @@ actions:
   refund: { description: Not checkout's., targets: [billing], risk: low, manual: Refund. }
 "#;
 
-/// One for all the tests of a run. It stops when this process ends.
-pub static POSTGRES: LazyLock<PrivatePostgres> = LazyLock::new(|| {
-    let runs = Path::new(env!("CARGO_TARGET_TMPDIR")).join("postgres");
-    for earlier in fs::read_dir(&runs).into_iter().flatten().flatten() {
-        if File::open(earlier.path().join("lock")).is_ok_and(|lock| lock.try_lock().is_ok()) {
-            let _ = fs::remove_dir_all(earlier.path());
-        }
-    }
-    let start = move || {
-        let runtime = Box::leak(Box::new(tokio::runtime::Runtime::new().unwrap()));
-        runtime.block_on(async {
-            let postgres = PrivatePostgres::start(&runs.join(std::process::id().to_string())).await.unwrap();
-            // Its data need not outlast the machine, and a wait for the disk can outlast a request's time-out.
-            let sql = connect(&postgres.owner_url("postgres")).await;
-            for statement in ["alter system set fsync = off", "select pg_reload_conf()"] {
-                sql.batch_execute(statement).await.unwrap();
-            }
-            postgres
-        })
-    };
-    std::thread::spawn(start).join().unwrap()
-});
-
 pub struct Site {
     pub app: App,
     pub workflow: Arc<Workflow>,
@@ -116,8 +88,7 @@ pub struct Site {
 }
 
 pub async fn fresh_settings(folder: &Path) -> Settings {
-    let database = format!("test_{}", hex::encode(countersign::model::random::bytes::<6>()));
-    POSTGRES.provide(&database).await.unwrap();
+    let database = postgres::fresh_database().await;
     let mut settings = Settings {
         data_dir: folder.into(),
         database_url: Some(POSTGRES.runtime_url(&database)),
@@ -280,10 +251,6 @@ impl Site {
             .unwrap()
             .is_empty()
     }
-}
-
-pub async fn connect(url: &str) -> tokio_postgres::Client {
-    countersign::db::Address::parse(url, None).unwrap().connect().await.unwrap()
 }
 
 pub async fn token(app: &App, owner: &Member, reach: impl Into<Reach>) -> Caller {

@@ -44,13 +44,7 @@ macro_rules! commands {
             }
         }
 
-        impl Dispatched {
-    pub fn of_exit_code(code: u8) -> Self {
-        if code == 0 { Self::Done } else { Self::Failed }
-    }
-}
-
-impl Command {
+        impl Command {
             pub fn kind(&self) -> Kind {
                 match self {
                     $(Self::$name { .. } => Kind::$name,)+
@@ -173,6 +167,12 @@ words! {
         /// It ran and did not succeed, so it may have changed something.
         Failed = "failed",
         Unknown = "unknown",
+    }
+}
+
+impl Dispatched {
+    pub fn of_exit_code(code: u8) -> Self {
+        if code == 0 { Self::Done } else { Self::Failed }
     }
 }
 

@@ -22,8 +22,8 @@ pub enum Room {
     /// Each attempt also leaves a memory, and an incident holds only so many.
     Attempts,
     Decisions,
-    /// Whatever is under way may always end, so that a full ledger never traps an incident. Each of these events can
-    /// happen only once for each event that has a limit.
+    /// Whatever is under way may always end, so that a full ledger never traps an incident. No agent can repeat one of
+    /// these: each follows an event that has a limit, or needs one from the application.
     Endings,
 }
 

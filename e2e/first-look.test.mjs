@@ -1,6 +1,8 @@
 // The first look and the metrics tools on a real Prometheus, with no catalogue and no named query.
 
 import assert from "node:assert/strict";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import test from "node:test";
 import { api, startServer } from "./support/countersign.mjs";
 import { startPrometheus } from "./support/monitoring.mjs";
@@ -10,12 +12,17 @@ import { freePort, until } from "./support/process.mjs";
 const AWKWARD = 'we"ird.{x}|.*';
 
 const instance = (app, env, options, name = `${app}-1`) => webService({ app, env, instance: name, job: "pods" }, options);
+const callsToBank = (name, at) => ({ name, labels: { app: "till", env: "shop", server_address: "api.bank.example" }, at });
 const PAST = [
   ...instance("web", "prod", { slowSince: 120 }),
   ...instance("ledger", "prod", { slowSince: 240 }),
   ...instance("mail", "prod"),
   ...instance("web", "staging"),
   ...instance("ledger", "staging"),
+  ...instance("front", "shop", { slowSince: 120 }),
+  ...instance("till", "shop", { slowSince: 120 }),
+  callsToBank("http_client_seconds_count", () => 20),
+  callsToBank("http_client_seconds_sum", (ago) => (ago <= 120 ? 9.5 : 0.5)),
   ...instance(AWKWARD, "odd", { slowSince: 120 }),
   ...Array.from({ length: 9 }, (_, index) => instance("fleet", "big", { more: 200 }, `fleet-${index}`)).flat(),
   // A rollout replaced every instance eight minutes ago.
@@ -108,6 +115,21 @@ test("with a real Prometheus and no catalogue", async (t) => {
   await t.test("a large service is still compared after a rollout has replaced all of its instances", async () => {
     const { untrusted } = await look("rolled", "new");
     assert.deepEqual(untrusted.not_seen, ["rolled: There were too many series, so only some instances were compared."]);
+  });
+
+  await t.test("a slow vendor leads, with its caller's series as evidence for those who may read the caller", async () => {
+    const catalog = join(site.dataDir, "shop.yaml");
+    await writeFile(catalog, "services: { front: { dependencies: [till] }, till: { dependencies: [bank] }, bank: { third_party: true } }");
+    await site.cli("catalog", "apply", catalog);
+    const { id, suspects } = await look("front", "shop");
+    assert.deepEqual(suspects[0].untrusted.service, "bank");
+    assert.match(suspects[0].untrusted.why, /^calls to it from till went wrong/);
+    assert.match(suspects[0].evidence[0].untrusted, /^till: mean\(http_client_seconds\).*api\.bank\.example.* rose from 0\.025 to 0\.475 /);
+
+    const outsider = await bearing("outsider", "--scope", "agent", "--owner", "On call", "--service", "front", "--service", "bank");
+    const section = await outsider.call(id, "inspect_incident", { section: "suspects" });
+    assert.deepEqual(named(section), ["bank", "front"]);
+    assert.doesNotMatch(JSON.stringify(section), /\btill\b/);
   });
 
   await t.test("an empty, huge or missing answer says so", async () => {

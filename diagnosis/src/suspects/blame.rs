@@ -5,15 +5,16 @@ use super::{Reason, Service, graph::Graph, symptoms::Symptoms};
 
 /// The most of a symptom's blame that moves on. The rest stays, since the graph only says what could have happened.
 const PASSED: f64 = 0.75;
-/// The share of unexplained distress that also falls on those of the services called that show nothing: their own
-/// metrics cannot see a fault in the network before them.
+/// The share of unexplained distress that also falls on the quiet services called: their own metrics
+/// cannot see a fault in the network before them.
 const UNSEEN: f64 = 0.3;
+/// What is left of that by each alibi. One is another caller that is well, since such a fault would trouble it too.
+/// Another is that the caller's series name other services and never this one, which it may not have called at all.
+const ALIBI: f64 = 0.5;
 
 #[derive(Clone, Default)]
 pub struct Blame {
     pub amount: f64,
-    /// Whether its only blame is that a troubled service calls it.
-    pub is_only_called: bool,
     /// A service below it that stands out, if those below explain most of its blame.
     pub waits_on: Option<usize>,
     moved_most: bool,
@@ -46,7 +47,7 @@ impl Blame {
             self.starves.map(name).map(Reason::SendsLessTo),
             self.waits_on.map(name).map(Reason::MayBeWaitingOn),
             self.lost_traffic.then_some(Reason::LostTraffic),
-            self.called_by.map(name).map(Reason::OnlyCalledBy),
+            self.called_by.map(name).map(Reason::CalledBy),
         ];
         reasons.into_iter().flatten()
     }
@@ -54,10 +55,9 @@ impl Blame {
 
 /// A service with more slack than trouble passes the difference to its nearest callers that are still busy.
 fn pass_up(blames: &mut [Blame], symptoms: &[Symptoms], graph: &Graph) {
-    let idleness = |service: usize| symptoms[service].slack - symptoms[service].trouble();
-    let is_idle = |service| idleness(service) > 0.0;
-    for service in (0..blames.len()).filter(|&service| is_idle(service)) {
-        let callers = graph.nearest_callers(service, is_idle);
+    let idleness = |service: usize| symptoms[service].idleness();
+    for service in (0..blames.len()).filter(|&service| idleness(service) > 0.0) {
+        let callers = graph.nearest_callers(service, |caller| symptoms[caller].is_idle_like(&symptoms[service]));
         let share = PASSED * idleness(service) / callers.len() as f64;
         for caller in callers {
             blames[service].amount -= share;
@@ -78,7 +78,9 @@ fn pass_down(blames: &mut [Blame], symptoms: &[Symptoms], graph: &Graph) -> Vec<
     let stands_out = |service: usize| symptoms[service].onset.is_some();
     let explained_share = |service: usize| {
         let worst_below = graph.below(service).map(|other| trouble(other, service)).fold(0.0, f64::max);
-        if worst_below > 0.0 { (worst_below / held[service]).min(1.0) } else { 0.0 }
+        // Successes fall as failures rise, and that is one symptom to explain.
+        let counted_twice = symptoms[service].slack.min(symptoms[service].distress);
+        if worst_below > 0.0 { (worst_below / (held[service] - counted_twice)).min(1.0) } else { 0.0 }
     };
     let explained: Vec<_> = (0..blames.len()).map(explained_share).collect();
 
@@ -102,24 +104,25 @@ fn pass_down(blames: &mut [Blame], symptoms: &[Symptoms], graph: &Graph) -> Vec<
     explained
 }
 
+/// Distress that neither a dependency nor a service's own resources explain also casts suspicion on the quiet services
+/// that it calls, unless its series show how those calls went.
 fn add_the_unseen(blames: &mut [Blame], symptoms: &[Symptoms], graph: &Graph, explained: &[f64]) {
-    for blame in blames.iter_mut() {
-        blame.is_only_called = blame.amount == 0.0;
-    }
-    // A fault before a service would trouble all of its callers, so each one that is well speaks for it.
-    let troubled_share = |callee: usize| {
-        let callers = graph.callers(callee);
-        let may_be_troubled = |&&caller: &&usize| symptoms[caller].distress > 0.0 || symptoms[caller].is_unobserved;
-        callers.iter().filter(may_be_troubled).count() as f64 / callers.len() as f64
-    };
+    let held: Vec<_> = blames.iter().map(|blame| blame.amount).collect();
+    let is_well = |&&caller: &&usize| symptoms[caller].distress == 0.0 && !symptoms[caller].is_unobserved;
+    let well_callers: Vec<_> =
+        (0..blames.len()).map(|callee| graph.callers(callee).iter().filter(is_well).count()).collect();
     for (caller, own) in symptoms.iter().enumerate() {
-        let callees = graph.callees(caller);
-        let unexplained = (1.0 - explained[caller]) * own.distress;
-        for &callee in callees {
-            if unexplained == 0.0 || !blames[callee].is_only_called {
-                continue;
-            }
-            blames[callee].amount += UNSEEN * unexplained * troubled_share(callee) / callees.len() as f64;
+        if own.distress <= own.local || explained[caller] == 1.0 {
+            continue;
+        }
+        let unexplained = (1.0 - explained[caller]) * held[caller] * (own.distress - own.local) / own.total();
+        let is_unseen = |callee: &usize| symptoms[*callee].is_quiet() && !own.calls.contains_key(callee);
+        let unseen: Vec<_> = graph.callees(caller).iter().copied().filter(is_unseen).collect();
+        let names_others = usize::from(!own.calls.is_empty());
+        let odds = |callee: usize| ALIBI.powi((well_callers[callee] + names_others) as i32);
+        let all_odds = unseen.iter().copied().map(odds).sum::<f64>().max(1.0);
+        for callee in unseen {
+            blames[callee].amount += UNSEEN * unexplained * odds(callee) / all_odds;
             if blames[callee].called_by.is_none_or(|other| symptoms[other].distress < own.distress) {
                 blames[callee].called_by = Some(caller);
             }

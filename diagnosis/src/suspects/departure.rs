@@ -2,7 +2,9 @@
 //!
 //! Distances are logarithms of ratios, so that a doubling is the same size in any unit and long tails are tamed.
 
-use super::grain::Grain;
+use std::f64::consts::LN_2;
+
+use super::{grain::Grain, names::is_resource};
 use crate::metrics::Point;
 
 /// A level must hold for this many points. One or two may be a pause for garbage collection or a slow scrape.
@@ -23,6 +25,9 @@ const FAMILIAR_SHARE: f64 = 0.2;
 const EARLIER_FAULT_POINTS: usize = 8;
 /// Turns a median absolute deviation into the standard deviation of a normal distribution.
 const MAD_TO_SIGMA: f64 = 1.4826;
+/// A steady series often moves by a third for no reason that matters, and a noisy one seldom holds ten times its level
+/// by chance. So spreads are multiplied by this power of the number of doublings: by 0.8 and 1.35 for those two.
+const SIZE_POWER: f64 = 0.25;
 /// A departure began when the series passed this many spreads, or half of the whole distance if that is less.
 const ONSET_SPREADS: f64 = 3.0;
 
@@ -43,7 +48,7 @@ pub struct Departure {
     pub is_over: bool,
     /// About the logarithm of the ratio of the two levels, and never above 3.7.
     pub distance: f64,
-    /// The distance in units of the series' usual spread.
+    /// The distance in units of the series' usual spread, weighed by its size.
     pub spreads: f64,
     /// Whether it hardly changed from one point to the next before, as an amount in store does and traffic does not.
     pub was_smooth: bool,
@@ -62,7 +67,14 @@ pub fn find(metric: &str, before: &[Point], during: &[Point], points_during: usi
     }
     let grain = Grain::of(metric, before, during);
     let usual = median(values(before));
-    let comparison = Comparison { before, during, usual, is_brief: points_during < LONG_RUN, grain };
+    let comparison = Comparison {
+        before,
+        during,
+        usual,
+        is_brief: points_during < LONG_RUN,
+        is_resource: is_resource(metric),
+        grain,
+    };
     let departures = match comparison.ceiling() {
         Some(ceiling) => [comparison.towards(Direction::Failed, ceiling), None],
         None => [Direction::Rose, Direction::Fell].map(|direction| comparison.towards(direction, 0.0)),
@@ -76,6 +88,7 @@ struct Comparison<'a> {
     usual: f64,
     /// Whether the span has so few points that a fault may not fill three of them.
     is_brief: bool,
+    is_resource: bool,
     grain: Grain,
 }
 
@@ -108,7 +121,8 @@ impl Comparison<'_> {
         let noise = Noise::of(&before, &during);
         let runs = |length: usize| (length..=during.len()).map(move |end| end - length..end);
         let rated = runs(short).chain(runs(LONG_RUN)).filter_map(|run| {
-            let spreads = self.held(&during[run.clone()]) / noise.spread(run.len());
+            let held = self.held(&during[run.clone()]);
+            let spreads = self.weight(held, direction) * held / noise.spread(run.len());
             let most = self.grain.most_spreads(self.usual, &self.during[run.clone()]);
             spreads.is_finite().then_some((run, spreads.min(most)))
         });
@@ -130,6 +144,12 @@ impl Comparison<'_> {
             spreads,
             was_smooth: noise.jitter < LEAST_SPREAD / 2.0,
         })
+    }
+
+    /// What a move counts for by its size. A resource runs out, so a small rise in its use is not discounted.
+    fn weight(&self, distance: f64, direction: Direction) -> f64 {
+        let weight = (distance / LN_2).powf(SIZE_POWER);
+        if self.is_resource && direction == Direction::Rose { weight.max(1.0) } else { weight }
     }
 
     /// The distance that a run of points held. No point counts for more than the run's median, so a spike adds nothing.

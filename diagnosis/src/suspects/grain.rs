@@ -1,13 +1,14 @@
 //! A series that counts whole things cannot move by less than one, so being flat before says little about it. Among
 //! thousands of series, some count always goes from 0 to 1 and stays there for a while.
 
-use super::departure::{median, values};
+use super::{
+    departure::{median, values},
+    names::{is_flag, is_rate},
+};
 use crate::metrics::{Point, seconds};
 
 /// The standard deviation of rounding to a whole number, which is one over the root of twelve.
 const ROUNDING: f64 = 0.29;
-/// These name a flag, whose step from 1 to 0 is its whole message. By its values alone it looks like a small count.
-const FLAG_WORDS: [&str; 5] = ["up", "ready", "healthy", "success", "status"];
 
 pub enum Grain {
     /// Any move may mean something.
@@ -25,12 +26,11 @@ impl Grain {
             values(before).chain(values(during)).all(|value| (value * factor - (value * factor).round()).abs() < 1e-6)
         };
         let step_seconds = before.array_windows().map(|[a, b]| seconds(a.at, b.at)).fold(f64::MAX, f64::min);
-        let is_flag = metric.split('_').any(|word| FLAG_WORDS.contains(&word));
-        if metric.starts_with("rate(") && is_whole_times(step_seconds) {
+        if is_rate(metric) && is_whole_times(step_seconds) {
             // One event is added, since having seen none does not show that there are none.
             let events = values(before).sum::<f64>() * step_seconds + 1.0;
             Self::Events { step_seconds, usual_per_step: events / before.len() as f64 }
-        } else if !is_flag && values(before).chain(values(during)).all(|value| value.fract() == 0.0) {
+        } else if !is_flag(metric) && values(before).chain(values(during)).all(|value| value.fract() == 0.0) {
             Self::Things
         } else {
             Self::Fine

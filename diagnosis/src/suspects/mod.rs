@@ -1,11 +1,14 @@
 //! Ranks the services that may have caused a fault. Each series is compared with the time before (`departure`,
-//! `presence`), each service's departures and log shifts are added up (`symptoms`), and blame then moves along the call
-//! graph (`blame`). `docs/suspects.md` explains the method.
+//! `presence`, `findings`). Each service's findings, its log shifts and what its callers saw (`calls`) are added up
+//! (`symptoms`), and blame then moves along the call graph (`blame`). `docs/suspects.md` explains the method.
 
 mod blame;
+mod calls;
 mod departure;
+mod findings;
 mod grain;
 mod graph;
+mod names;
 mod presence;
 mod reason;
 mod survey;
@@ -70,9 +73,19 @@ pub struct Suspect {
     pub service: usize,
     /// It orders the suspects of one ranking, and is not a probability.
     pub score: f64,
-    /// Strongest first. There are none when only its logs, or its place in the call graph, point to it.
+    /// Strongest first. There are none when only its logs, its callers or its place in the call graph point to it.
     pub shifts: Vec<Shift>,
+    pub complaint: Option<Complaint>,
     pub reasons: Vec<Reason>,
+}
+
+/// What a caller saw of a suspect that shows less trouble itself.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Complaint {
+    /// An index into the services that were ranked.
+    pub caller: usize,
+    /// Of the caller's series, strongest first.
+    pub shifts: Vec<Shift>,
 }
 
 /// A series that left its usual range.
@@ -105,8 +118,7 @@ pub enum ShiftKind {
 pub fn rank(services: &[Service], alert: Option<&Alert>) -> Vec<Suspect> {
     let graph = Graph::of(services);
     let survey = Survey::of(services, alert, &graph);
-    let symptoms: Vec<_> =
-        services.iter().enumerate().map(|(index, service)| Symptoms::of(index, service, &survey)).collect();
+    let symptoms = Symptoms::of(services, &graph, &survey);
     let Some(first_onset) = symptoms.iter().filter_map(|symptoms| symptoms.onset).min() else { return Vec::new() };
 
     let leeway = TIMING_STEPS * survey.step_seconds;
@@ -123,14 +135,19 @@ pub fn rank(services: &[Service], alert: Option<&Alert>) -> Vec<Suspect> {
         // Being changed is no strike against a service whose symptoms something below it already explains.
         let counts = |reason: &&Reason| !(**reason == Reason::ChangedJustBefore && blame.waits_on.is_some());
         let score = blame.amount * CIRCUMSTANCE.powi(circumstances.iter().flatten().filter(counts).count() as i32);
-        let mut reasons = symptoms[index].reasons();
+        let mut reasons = symptoms[index].reasons(services);
         reasons.extend(blame.reasons(services));
         reasons.extend(circumstances.into_iter().flatten());
         reasons.extend((!survey.is_on_path(index)).then_some(Reason::OffThePath));
-        let suspect = Suspect { service: index, score, shifts: symptoms[index].shifts.clone(), reasons };
-        suspects.push((suspect, blame.is_only_called));
+        let complaint =
+            symptoms[index].complaint.clone().map(|(caller, calls)| Complaint { caller, shifts: calls.shifts });
+        suspects.push(Suspect { service: index, score, shifts: symptoms[index].shifts.clone(), complaint, reasons });
     }
-    order(suspects, &symptoms)
+    suspects.retain(|suspect| suspect.score > 0.0);
+    suspects.sort_by(|a, b| b.score.total_cmp(&a.score));
+    let is_listed =
+        |(place, suspect): &(usize, Suspect)| *place < SHORT_LIST || symptoms[suspect.service].onset.is_some();
+    suspects.into_iter().enumerate().filter(is_listed).map(|(_, suspect)| suspect).collect()
 }
 
 /// The service that stood out clearly before every other that did.
@@ -140,21 +157,4 @@ fn first_mover(symptoms: &[Symptoms], leeway: f64) -> Option<usize> {
     onsets.sort_unstable();
     let [(first, service), (second, _), ..] = onsets[..] else { return None };
     (seconds(first, second) > leeway).then_some(service)
-}
-
-/// Each suspect comes with whether it is suspected only because a troubled service calls it. Those go after all others,
-/// whatever their circumstances.
-fn order(mut suspects: Vec<(Suspect, bool)>, symptoms: &[Symptoms]) -> Vec<Suspect> {
-    suspects.retain(|(suspect, _)| suspect.score > 0.0);
-    suspects.sort_by(|(a, a_is_only_called), (b, b_is_only_called)| {
-        a_is_only_called.cmp(b_is_only_called).then(b.score.total_cmp(&a.score))
-    });
-    let mut listed: Vec<Suspect> = Vec::new();
-    for (mut suspect, _) in suspects {
-        if listed.len() < SHORT_LIST || symptoms[suspect.service].onset.is_some() {
-            suspect.score = listed.last().map_or(suspect.score, |previous| previous.score.min(suspect.score));
-            listed.push(suspect);
-        }
-    }
-    listed
 }

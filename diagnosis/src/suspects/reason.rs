@@ -19,7 +19,8 @@ pub enum Reason {
     MayBeWaitingOn(String),
     SendsLessTo(String),
     LostTraffic,
-    OnlyCalledBy(String),
+    CallsWentWrong(String),
+    CalledBy(String),
     ChangedJustBefore,
     Unobserved,
     OffThePath,
@@ -41,7 +42,8 @@ impl fmt::Display for Reason {
             Self::MayBeWaitingOn(callee) => write!(f, "depends on {callee}, which also moved"),
             Self::SendsLessTo(callee) => write!(f, "may have stopped calling {callee}, whose activity fell"),
             Self::LostTraffic => write!(f, "its activity fell, which its callers may explain"),
-            Self::OnlyCalledBy(caller) => write!(f, "was not seen to move, but {caller} calls it"),
+            Self::CallsWentWrong(caller) => write!(f, "calls to it from {caller} went wrong"),
+            Self::CalledBy(caller) => write!(f, "shows no clear trouble, but {caller} calls it"),
             Self::ChangedJustBefore => write!(f, "was changed just before"),
             Self::Unobserved => write!(f, "has no metrics to clear it"),
             Self::OffThePath => write!(f, "the alerting service does not depend on it"),
@@ -52,7 +54,11 @@ impl fmt::Display for Reason {
 impl Reason {
     /// The other service that it tells of.
     pub fn other(&self) -> Option<&str> {
-        if let Self::MayBeWaitingOn(other) | Self::SendsLessTo(other) | Self::OnlyCalledBy(other) = self {
+        if let Self::MayBeWaitingOn(other)
+        | Self::SendsLessTo(other)
+        | Self::CallsWentWrong(other)
+        | Self::CalledBy(other) = self
+        {
             return Some(other);
         }
         None

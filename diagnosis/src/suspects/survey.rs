@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Alert, Series, Service, departure::SHORT_RUN, graph::Graph};
+use super::{Alert, Series, Service, departure::SHORT_RUN, graph::Graph, names::name};
 use crate::metrics::{Point, measured, seconds};
 
 /// The bar, in spreads, for each factor of e in the number of runs of points that are examined. The largest of many
@@ -66,11 +66,6 @@ impl<'a> Survey<'a> {
     pub fn weight_of_series(&self, series: &Series) -> f64 {
         if self.alert_metric.is_none_or(|metric| metric == name(series)) { 1.0 } else { ASIDE }
     }
-}
-
-/// A series' metric without its labels.
-pub fn name(series: &Series) -> &str {
-    series.metric.split_once('{').map_or(&series.metric, |(name, _)| name)
 }
 
 fn times(points: &[Point]) -> impl Iterator<Item = i64> {

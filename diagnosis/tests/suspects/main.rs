@@ -1,6 +1,7 @@
 //! The ranking of suspects, on seeded systems with one fault each.
 #![cfg(test)]
 
+mod calls;
 mod system;
 
 use diagnosis::{
@@ -31,6 +32,14 @@ fn gauge(name: &str, metric: &str, before: &[f64], during: &[f64]) -> Service {
     };
     let series = Series { metric: metric.into(), before: points(before, 0), during: points(during, 100) };
     Service { name: name.into(), series: vec![series], ..Service::default() }
+}
+
+fn calling(calls: &[&str], service: Service) -> Service {
+    Service { calls: calls.iter().map(ToString::to_string).collect(), ..service }
+}
+
+fn names_of(services: &[Service]) -> Vec<&str> {
+    rank(services, None).iter().map(|suspect| services[suspect.service].name.as_str()).collect()
 }
 
 fn stands_out(before: &[f64], during: &[f64]) -> bool {
@@ -130,6 +139,45 @@ fn a_service_that_stops_calling_is_blamed_for_the_idleness_below_it() {
         assert_eq!(name, "web");
         assert!(reasons.iter().any(|reason| reason.starts_with("may have stopped calling")), "{reasons:?}");
     });
+}
+
+#[test]
+fn a_service_that_answers_sooner_because_it_calls_nobody_is_not_idle() {
+    let noisy = |level: f64| (0..20).map(|point| level * [0.95, 1.05][point % 2]).collect::<Vec<_>>();
+    let service = |name, calls, [delay, traffic]: [f64; 2]| {
+        let mut service = calling(calls, gauge(name, "delay", &noisy(1.0), &[delay; 3]));
+        service.series.extend(gauge(name, "traffic", &noisy(1.0), &[traffic; 3]).series);
+        service
+    };
+    let services =
+        [service("web", &["cart"], [0.6, 1.0]), service("cart", &["db"], [0.3, 1.0]), service("db", &[], [1.0, 0.01])];
+    assert_eq!(names_of(&services)[0], "cart");
+}
+
+#[test]
+fn a_service_with_no_traffic_to_measure_has_not_stopped_reporting() {
+    in_shops(|mut shop| {
+        shop.service("db").series.retain(|series| [DELAY, CPU].iter().any(|kept| series.metric.starts_with(kept)));
+        shop.alter("db", DELAY, 5, |_, _| f64::NAN);
+        shop.alter("cart", "", 5, |_, _| f64::NAN);
+        let suspects = shop.suspects();
+        let stopped = suspects.iter().filter(|suspect| suspect.reasons.contains(&Reason::StoppedReporting));
+        assert_eq!(stopped.map(|suspect| &shop.services[suspect.service].name).collect::<Vec<_>>(), ["cart"]);
+    });
+}
+
+#[test]
+fn successes_that_fall_as_failures_rise_leave_no_more_to_explain() {
+    let mut shop = System::shop(1);
+    for name in ["db", "cart"] {
+        shop.alter(name, ERRORS, 5, |_, _| 20.0);
+    }
+    shop.multiply("cart", TRAFFIC, 5, 0.0);
+    shop.service("cart").changes.push(last(6));
+    let suspects = shop.suspects();
+    assert_eq!(shop.names()[..2], ["db", "cart"]);
+    assert!(suspects[1].reasons.contains(&Reason::MayBeWaitingOn("db".into())), "{:?}", suspects[1]);
+    assert!(suspects[0].score > 3.0 * suspects[1].score, "{suspects:?}");
 }
 
 #[test]
@@ -250,27 +298,6 @@ fn a_service_with_only_logs_is_a_suspect_from_its_second_new_error() {
 }
 
 #[test]
-fn a_dependency_with_no_metrics_is_a_lead_after_the_service_that_calls_it() {
-    let mut shop = System::shop(1);
-    shop.services.push(Service { name: "vendor".into(), ..Service::default() });
-    shop.service("cart").calls.push("vendor".into());
-    shop.multiply("cart", DELAY, 5, 10.0);
-    assert_eq!(shop.names(), ["cart", "vendor", "db"]);
-    assert_eq!(shop.suspects()[1].reasons, [Reason::OnlyCalledBy("cart".into()), Reason::Unobserved]);
-}
-
-#[test]
-fn a_quiet_dependency_is_less_suspect_if_another_of_its_callers_is_well() {
-    let calling =
-        |calls: &[&str], service| Service { calls: calls.iter().map(ToString::to_string).collect(), ..service };
-    let quiet = |name| gauge(name, "delay", &[1.0; 20], &[1.0; 3]);
-    let slow = calling(&["shared", "sole"], gauge("slow", "delay", &[1.0; 20], &[9.0; 3]));
-    let services = [slow, calling(&["shared"], quiet("well")), quiet("shared"), quiet("sole")];
-    let names: Vec<_> = rank(&services, None).iter().map(|suspect| services[suspect.service].name.as_str()).collect();
-    assert_eq!(names, ["slow", "sole", "shared"]);
-}
-
-#[test]
 fn a_service_that_the_alerting_one_does_not_depend_on_counts_for_less() {
     let mut shop = System::shop(1);
     shop.service("web").calls = vec!["cart".into()];
@@ -290,9 +317,8 @@ fn the_metric_that_the_alert_watches_counts_most_unless_nobody_has_it() {
 
 #[test]
 fn services_that_call_each_other_keep_their_own_blame() {
-    let calling = |service: Service| Service { calls: vec!["a".into(), "b".into(), "nobody".into()], ..service };
     let services = [gauge("a", "delay", &[1.0; 20], &[3.0; 3]), gauge("b", "delay", &[1.0; 20], &[9.0; 3])];
-    assert_eq!(rank(&services.map(calling), None).iter().map(|suspect| suspect.service).collect::<Vec<_>>(), [1, 0]);
+    assert_eq!(names_of(&services.map(|service| calling(&["a", "b", "nobody"], service))), ["b", "a"]);
 }
 
 #[test]
@@ -332,6 +358,23 @@ fn a_service_that_fails_early_is_blamed_for_its_callers_doing_so() {
         }
         assert_eq!(shop.first().0, "cart");
     });
+}
+
+#[test]
+fn a_steady_series_must_move_further_than_a_fifth_unless_it_uses_up_a_resource() {
+    let stands_out = |metric, during| !rank(&[gauge("a", metric, &[100.5; 20], &[during; 3])], None).is_empty();
+    assert_eq!([stands_out("level", 118.5), stands_out("level", 140.5)], [false, true]);
+    assert_eq!([stands_out("disk_used_bytes", 118.5), stands_out("memory_bytes", 85.5)], [true, false]);
+}
+
+#[test]
+fn a_large_move_stands_out_in_a_noisy_series_sooner_than_a_small_one_in_a_steady_series() {
+    // Both are as many spreads from their usual level.
+    let moved = |spread: f64| {
+        let before: Vec<_> = (0..30).map(|point| (spread * [-1.0, 0.0, 1.0][point % 3]).exp()).collect();
+        stands_out(&before, &[(4.2 * spread).exp(); 3])
+    };
+    assert_eq!([0.05, 0.5].map(moved), [false, true]);
 }
 
 #[test]

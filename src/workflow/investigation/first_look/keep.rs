@@ -33,6 +33,7 @@ use crate::{
 
 const MOST_SUSPECTS: usize = 5;
 const MOST_METRICS: usize = 4;
+const MOST_OF_A_CALLER: usize = 2;
 const MOST_CHANGES: usize = 2;
 /// Older changes are left to `list_changes`.
 const RECENT: Duration = Duration::from_secs(2 * 3_600);
@@ -56,11 +57,16 @@ pub async fn keep(
 
     let mut suspects = Vec::new();
     for suspect in seen.suspects.iter().take(MOST_SUSPECTS) {
-        let Observed { name, metrics, logs } = &seen.services[suspect.service];
-        let of_metrics = metrics.iter().flat_map(|measured| shifts(workflow, plan, name, measured, &suspect.shifts));
+        let observed @ Observed { name, logs, .. } = &seen.services[suspect.service];
+        let of_caller = suspect.complaint.iter().flat_map(|complaint| {
+            shifts(workflow, plan, &seen.services[complaint.caller], &complaint.shifts)
+                .into_iter()
+                .take(MOST_OF_A_CALLER)
+        });
         let of_logs = logs.iter().filter(|unusual| !unusual.shifts.is_empty());
         let of_changes = all_changes.iter().filter(|change| change.service == *name).take(MOST_CHANGES);
-        let findings: Vec<_> = of_metrics
+        let findings: Vec<_> = of_caller
+            .chain(shifts(workflow, plan, observed, &suspect.shifts))
             .chain(of_logs.map(|unusual| Finding::fetched("logs", About::service(name), unusual.text.clone())))
             .chain(
                 of_changes.map(|change| changes::finding(workflow, record, plan.onset, change, About::service(name))),
@@ -84,7 +90,8 @@ pub async fn keep(
 }
 
 /// The strongest shift of each of a few metrics. Ten series of one metric would hide all the others.
-fn shifts(workflow: &Workflow, plan: &Plan, service: &str, measured: &Measured, shifts: &[Shift]) -> Vec<Finding> {
+fn shifts(workflow: &Workflow, plan: &Plan, observed: &Observed, shifts: &[Shift]) -> Vec<Finding> {
+    let Observed { name: service, metrics: Some(measured), .. } = observed else { return Vec::new() };
     let mut metrics = BTreeSet::new();
     let strongest = shifts.iter().filter(|shift| metrics.insert(&measured.series[shift.series].name));
     let finding = |shift: &Shift| {

@@ -65,8 +65,10 @@ impl Report {
         };
 
         let ids: Vec<_> = look.suspects.iter().flat_map(|suspect| suspect.evidence.clone()).collect();
-        let found: HashMap<_, _> =
-            evidence::these(db, tenant, id, &ids).await?.into_iter().map(|one| (one.id, one)).collect();
+        // Some of a suspect's evidence may be a caller's.
+        let found =
+            evidence::these(db, tenant, id, &ids).await?.into_iter().filter(|one| sight.covers(&one.content.about));
+        let found: HashMap<_, _> = found.map(|one| (one.id, one)).collect();
         let visible = (1..).zip(&look.suspects).filter(|(_, suspect)| sight.sees(&suspect.service));
         let leads: Vec<_> = visible
             .map(|(rank, suspect)| Lead {

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use authority::Timestamp;
 use diagnosis::{
     metrics::Scraped,
-    suspects::{Shift, ShiftKind},
+    suspects::{Complaint, Shift, ShiftKind},
 };
 
 use super::{
@@ -58,15 +58,14 @@ pub async fn keep(
     let mut suspects = Vec::new();
     for suspect in seen.suspects.iter().take(MOST_SUSPECTS) {
         let observed @ Observed { name, logs, .. } = &seen.services[suspect.service];
-        let of_caller = suspect.complaint.iter().flat_map(|complaint| {
-            shifts(workflow, plan, &seen.services[complaint.caller], &complaint.shifts)
-                .into_iter()
-                .take(MOST_OF_A_CALLER)
+        let of_caller = suspect.complaint.iter().flat_map(|Complaint { caller, shifts: chosen }| {
+            let all = seen.suspects.iter().find(|other| other.service == *caller).map_or(chosen, |other| &other.shifts);
+            shifts(workflow, plan, &seen.services[*caller], chosen, all).into_iter().take(MOST_OF_A_CALLER)
         });
         let of_logs = logs.iter().filter(|unusual| !unusual.shifts.is_empty());
         let of_changes = all_changes.iter().filter(|change| change.service == *name).take(MOST_CHANGES);
         let findings: Vec<_> = of_caller
-            .chain(shifts(workflow, plan, observed, &suspect.shifts))
+            .chain(shifts(workflow, plan, observed, &suspect.shifts, &suspect.shifts))
             .chain(of_logs.map(|unusual| Finding::fetched("logs", About::service(name), unusual.text.clone())))
             .chain(
                 of_changes.map(|change| changes::finding(workflow, record, plan.onset, change, About::service(name))),
@@ -89,14 +88,15 @@ pub async fn keep(
         .await
 }
 
-/// The strongest shift of each of a few metrics. Ten series of one metric would hide all the others.
-fn shifts(workflow: &Workflow, plan: &Plan, observed: &Observed, shifts: &[Shift]) -> Vec<Finding> {
+/// The strongest shift of each of a few metrics. Ten series of one metric would hide all the others. `chosen` are
+/// some or `all` of the service's shifts.
+fn shifts(workflow: &Workflow, plan: &Plan, observed: &Observed, chosen: &[Shift], all: &[Shift]) -> Vec<Finding> {
     let Observed { name: service, metrics: Some(measured), .. } = observed else { return Vec::new() };
     let mut metrics = BTreeSet::new();
-    let strongest = shifts.iter().filter(|shift| metrics.insert(&measured.series[shift.series].name));
+    let strongest = chosen.iter().filter(|shift| metrics.insert(&measured.series[shift.series].name));
     let finding = |shift: &Shift| {
         let series = &measured.series[shift.series];
-        let text = workflow.redact(format!("{service}: {}", describe(workflow, plan, measured, series, shift, shifts)));
+        let text = workflow.redact(format!("{service}: {}", describe(workflow, plan, measured, series, shift, all)));
         Finding::telemetry(About::service(service), text, vec![measured.range.samples(&series.points)])
     };
     strongest.take(MOST_METRICS).map(finding).collect()

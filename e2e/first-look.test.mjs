@@ -122,8 +122,8 @@ test("with a real Prometheus and no catalogue", async (t) => {
     await writeFile(catalog, "services: { front: { dependencies: [till] }, till: { dependencies: [bank] }, bank: { third_party: true } }");
     await site.cli("catalog", "apply", catalog);
     const { id, suspects } = await look("front", "shop");
-    assert.deepEqual(suspects[0].untrusted.service, "bank");
-    assert.match(suspects[0].untrusted.why, /^calls to it from till went wrong/);
+    assert.equal(suspects[0].untrusted.service, "bank");
+    assert.match(suspects[0].untrusted.why, /^calls to it from till slowed or failed/);
     assert.match(suspects[0].evidence[0].untrusted, /^till: mean\(http_client_seconds\).*api\.bank\.example.* rose from 0\.025 to 0\.475 /);
 
     const outsider = await bearing("outsider", "--scope", "agent", "--owner", "On call", "--service", "front", "--service", "bank");

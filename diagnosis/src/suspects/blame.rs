@@ -115,7 +115,8 @@ fn add_the_unseen(blames: &mut [Blame], symptoms: &[Symptoms], graph: &Graph, ex
         if own.distress <= own.local || explained[caller] == 1.0 {
             continue;
         }
-        let unexplained = (1.0 - explained[caller]) * held[caller] * (own.distress - own.local) / own.total();
+        let share_for_distress = (own.distress - own.local) / own.total();
+        let unexplained = held[caller] * share_for_distress * (1.0 - explained[caller]);
         let is_unseen = |callee: &usize| symptoms[*callee].is_quiet() && !own.calls.contains_key(callee);
         let unseen: Vec<_> = graph.callees(caller).iter().copied().filter(is_unseen).collect();
         let names_others = usize::from(!own.calls.is_empty());

@@ -148,7 +148,7 @@ impl Comparison<'_> {
 
     /// What a move counts for by its size. A resource runs out, so a small rise in its use is not discounted.
     fn weight(&self, distance: f64, direction: Direction) -> f64 {
-        let weight = (distance / LN_2).powf(SIZE_POWER);
+        let weight = (distance.max(0.0) / LN_2).powf(SIZE_POWER);
         if self.is_resource && direction == Direction::Rose { weight.max(1.0) } else { weight }
     }
 

@@ -142,7 +142,7 @@ fn comings_and_goings<'a>(series: &[Measured<'a>], weight: f64, survey: &Survey<
     let began = series.iter().filter_map(|one| presence::began(one.index, &one.before, &one.during, survey));
     let ended: Vec<_> =
         series.iter().filter_map(|one| presence::ended(one.index, &one.before, &one.during, survey)).collect();
-    let kind_of_ending = if has_gone(known, &ended) { Kind::Local } else { Kind::Slack };
+    let kind_of_ending = if has_gone(&known, &ended) { Kind::Local } else { Kind::Slack };
 
     let finding = |shift: Shift, kind| {
         let series = series[shift.series].series;
@@ -154,11 +154,10 @@ fn comings_and_goings<'a>(series: &[Measured<'a>], weight: f64, survey: &Survey<
     began.chain(ended.into_iter().map(|shift| finding(shift, kind_of_ending))).collect()
 }
 
-/// A service has gone when half of its series ended. Series also end when there is no traffic to measure, but those of
-/// resources do not, so they decide if there are any.
-fn has_gone(known: Vec<&Measured<'_>>, ended: &[Shift]) -> bool {
-    let (resources, others): (Vec<_>, _) = known.into_iter().partition(|one| is_resource(one.metric()));
-    let deciding = if resources.is_empty() { others } else { resources };
+/// A service has gone when half of its series ended. They also end when there is no traffic to measure, but the use of a
+/// resource does not, so one of those must have ended too if there are any.
+fn has_gone(known: &[&Measured<'_>], ended: &[Shift]) -> bool {
     let ended: BTreeSet<_> = ended.iter().map(|shift| shift.series).collect();
-    deciding.iter().filter(|one| ended.contains(&one.index)).count() * 2 >= deciding.len()
+    let resources: Vec<_> = known.iter().filter(|one| is_resource(one.metric()) && !is_mean(one.metric())).collect();
+    ended.len() * 2 >= known.len() && (resources.is_empty() || resources.iter().any(|one| ended.contains(&one.index)))
 }

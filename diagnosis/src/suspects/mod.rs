@@ -29,7 +29,7 @@ const CIRCUMSTANCE: f64 = 1.5;
 const CHANGE_LEAD_SECONDS: f64 = 1800.0;
 /// Two times that are closer than this many steps may be in either order, since a sample lags what it measures.
 const TIMING_STEPS: f64 = 2.0;
-/// Past this many suspects, only services that stand out by themselves are listed.
+/// Past this many suspects, only services that stand out are listed.
 const SHORT_LIST: usize = 5;
 
 #[derive(Clone, Debug, Default)]
@@ -84,7 +84,9 @@ pub struct Suspect {
 pub struct Complaint {
     /// An index into the services that were ranked.
     pub caller: usize,
-    /// Of the caller's series, strongest first.
+    /// The one of `shifts` that says most against the suspect.
+    pub worst: Shift,
+    /// All of the caller's.
     pub shifts: Vec<Shift>,
 }
 
@@ -139,8 +141,11 @@ pub fn rank(services: &[Service], alert: Option<&Alert>) -> Vec<Suspect> {
         reasons.extend(blame.reasons(services));
         reasons.extend(circumstances.into_iter().flatten());
         reasons.extend((!survey.is_on_path(index)).then_some(Reason::OffThePath));
-        let complaint =
-            symptoms[index].complaint.clone().map(|(caller, calls)| Complaint { caller, shifts: calls.shifts });
+        let complaint = symptoms[index].complaint.map(|(caller, wrong)| Complaint {
+            caller,
+            worst: wrong.worst,
+            shifts: symptoms[caller].shifts.clone(),
+        });
         suspects.push(Suspect { service: index, score, shifts: symptoms[index].shifts.clone(), complaint, reasons });
     }
     suspects.retain(|suspect| suspect.score > 0.0);

@@ -17,11 +17,15 @@ const PEER_WORDS: [&str; 12] = [
     "dependency",
     "remote",
     "target",
-    "host",
+    "cluster_name",
     "url",
     "vendor",
     "provider",
 ];
+/// A label whose name holds one of these says how a call ended.
+const OUTCOME_WORDS: [&str; 5] = ["code", "status", "outcome", "result", "error"];
+const FAILURE_WORDS: [&str; 8] =
+    ["error", "fail", "timeout", "retry", "retries", "unavailable", "deadline", "internal"];
 
 /// A series' metric without its labels.
 pub fn name(series: &Series) -> &str {
@@ -41,23 +45,44 @@ pub fn is_flag(metric: &str) -> bool {
 }
 
 pub fn is_resource(metric: &str) -> bool {
-    let unmistakable = metric.to_lowercase().replace("memcache", "").replace("member", "");
-    RESOURCE_WORDS.iter().any(|word| unmistakable.contains(word))
+    holds_any(&metric.to_lowercase().replace("memcache", "").replace("member", ""), &RESOURCE_WORDS)
 }
 
-/// Equal for two metrics of one unit, in which a name ends: `mean(wait_seconds)` and `mean(call_seconds)`.
-pub fn unit(metric: &str) -> &str {
-    metric.rsplit('_').next().unwrap_or(metric)
+/// If it measures a duration, how long its unit is.
+pub fn seconds_in_unit(metric: &str) -> Option<f64> {
+    match metric.trim_end_matches(')').rsplit('_').next().filter(|_| !is_rate(metric))? {
+        "seconds" => Some(1.0),
+        "milliseconds" | "ms" => Some(0.001),
+        _ => None,
+    }
 }
 
-/// What the other end of the calls that a series measures may be named, likeliest first. `peer="db.shop:5432"` gives
-/// `db.shop:5432`, `db.shop`, `db` and `shop`.
+/// Whether it is a rate of failures, by its name or by a label such as `code="503"`.
+pub fn counts_failures(series: &Series) -> bool {
+    let speaks_of_failure = |text: &str| holds_any(&text.to_lowercase(), &FAILURE_WORDS);
+    let is_failure =
+        |value: &str| (value.starts_with('5') && value.len() == 3) || value == "429" || speaks_of_failure(value);
+    let has_failed = |(label, value)| holds_any(label, &OUTCOME_WORDS) && is_failure(value);
+    is_rate(name(series)) && (speaks_of_failure(name(series)) || labels(series).any(has_failed))
+}
+
+/// What the other end of the calls that a series measures may be named. `peer="https://api.bank.example/v1"` gives that
+/// value, `api.bank.example`, `api` and `bank`. In a Kubernetes name, what follows the first part is a namespace.
 pub fn peers(series: &Series) -> impl Iterator<Item = &str> {
-    let labels = series.metric.split_once('{').and_then(|(_, labels)| labels.strip_suffix("\"}")).unwrap_or_default();
-    let labels = labels.split("\",").filter_map(|label| label.split_once("=\""));
-    labels.filter(|(label, _)| PEER_WORDS.iter().any(|word| label.contains(word))).flat_map(|(_, value)| {
-        let address = value.split_once("://").map_or(value, |(_, address)| address);
-        let host = address.split([':', '/']).next().unwrap_or(address);
-        [value, host].into_iter().chain(host.split('.'))
+    let is_peer = |(label, _): &(&str, &str)| holds_any(label, &PEER_WORDS) && !label.contains("namespace");
+    labels(series).filter(is_peer).flat_map(|(_, value)| {
+        let address = value.split_once("://").or(value.rsplit_once('|')).map_or(value, |(_, address)| address);
+        let host = address.trim_start_matches('/').split([':', '/']).next().unwrap_or(address);
+        let domain = host.rsplit('.').nth(1).filter(|_| !host.contains(".svc"));
+        [value, host].into_iter().chain(host.split('.').next()).chain(domain)
     })
+}
+
+fn labels(series: &Series) -> impl Iterator<Item = (&str, &str)> {
+    let labels = series.metric.split_once('{').and_then(|(_, labels)| labels.strip_suffix("\"}")).unwrap_or_default();
+    labels.split("\",").filter_map(|label| label.split_once("=\""))
+}
+
+fn holds_any(text: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| text.contains(word))
 }

@@ -5,7 +5,7 @@ use std::fmt;
 /// Each is shown as a short phrase whose subject is the suspect. A `String` is another service's name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reason {
-    /// Its metrics and logs count for more than those of any other service.
+    /// Its symptoms count for more than those of any other service.
     MovedMost,
     MovedFirst,
     OwnResourcesMoved,
@@ -42,8 +42,8 @@ impl fmt::Display for Reason {
             Self::MayBeWaitingOn(callee) => write!(f, "depends on {callee}, which also moved"),
             Self::SendsLessTo(callee) => write!(f, "may have stopped calling {callee}, whose activity fell"),
             Self::LostTraffic => write!(f, "its activity fell, which its callers may explain"),
-            Self::CallsWentWrong(caller) => write!(f, "calls to it from {caller} went wrong"),
-            Self::CalledBy(caller) => write!(f, "shows no clear trouble, but {caller} calls it"),
+            Self::CallsWentWrong(caller) => write!(f, "calls to it from {caller} slowed or failed"),
+            Self::CalledBy(caller) => write!(f, "shows no clear trouble, but {caller} depends on it"),
             Self::ChangedJustBefore => write!(f, "was changed just before"),
             Self::Unobserved => write!(f, "has no metrics to clear it"),
             Self::OffThePath => write!(f, "the alerting service does not depend on it"),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     LogShift, Reason, Service, Shift, ShiftKind,
-    calls::{self, Calls},
+    calls::{self, Calls, Wrong},
     findings::{self, Finding, Kind, Measured, add_up, agreement, strengths},
     graph::Graph,
     survey::Survey,
@@ -27,7 +27,8 @@ pub struct Symptoms {
     /// How its calls went, to each service that its series name.
     pub calls: BTreeMap<usize, Calls>,
     /// The caller whose calls to it went worst, if they show more trouble than it does itself.
-    pub complaint: Option<(usize, Calls)>,
+    pub complaint: Option<(usize, Wrong)>,
+    index: usize,
     /// For each series in distress, strongest first, its metric and how far it moved in that metric's unit.
     amounts: Vec<(String, f64)>,
     /// The metric that fell most with its activity.
@@ -41,24 +42,23 @@ pub struct Symptoms {
 impl Symptoms {
     /// Each service's symptoms.
     pub fn of(services: &[Service], graph: &Graph, survey: &Survey<'_>) -> Vec<Self> {
-        let own = |(index, service)| {
-            let callees = graph.callees(index).iter().map(|&callee| (&*services[callee].name, callee)).collect();
-            Self::own(service, &callees, survey.weight_of_service(index), survey)
-        };
-        let mut all: Vec<_> = services.iter().enumerate().map(own).collect();
+        let mut all: Vec<_> = (0..services.len()).map(|index| Self::own(index, services, graph, survey)).collect();
         for callee in 0..all.len() {
-            let calls =
-                graph.callers(callee).iter().filter_map(|&caller| Some((caller, all[caller].calls.get(&callee)?)));
-            let worst = calls.max_by(|(_, a), (_, b)| a.strength.total_cmp(&b.strength));
-            if let Some((caller, calls)) = worst.filter(|(_, calls)| calls.strength > all[callee].trouble()) {
-                let calls = calls.clone();
-                all[callee].hear(caller, calls);
+            let complaint = |&caller: &usize| match all[caller].calls.get(&callee)? {
+                Calls::Wrong(wrong) => Some((caller, *wrong)),
+                Calls::Well => None,
+            };
+            let complaints = graph.callers(callee).iter().filter_map(complaint);
+            if let Some((caller, wrong)) = complaints.max_by(|(_, a), (_, b)| a.strength.total_cmp(&b.strength)) {
+                all[callee].hear(caller, wrong);
             }
         }
         all
     }
 
-    fn own(service: &Service, callees: &BTreeMap<&str, usize>, weight: f64, survey: &Survey<'_>) -> Self {
+    fn own(index: usize, services: &[Service], graph: &Graph, survey: &Survey<'_>) -> Self {
+        let (service, weight) = (&services[index], survey.weight_of_service(index));
+        let callees = graph.callees(index).iter().map(|&callee| (&*services[callee].name, callee)).collect();
         let series: Vec<_> = service.series.iter().enumerate().map(Measured::of).collect();
         let findings = findings::find(&series, weight, survey);
         let of_kind = |kind| findings.iter().filter(move |finding| finding.kind == kind);
@@ -76,8 +76,9 @@ impl Symptoms {
             onset: findings.iter().filter_map(Finding::onset).chain(log_onsets).min(),
             shifts: findings.iter().map(|finding| finding.shift).collect(),
             is_unobserved: logged.is_none() && series.iter().all(|one| one.before.is_empty() && one.during.is_empty()),
-            calls: calls::by_callee(&series, &findings, callees),
+            calls: calls::by_callee(&service.name, &series, &findings, &callees),
             complaint: None,
+            index,
             amounts: of_kind(Kind::Distress).map(|finding| (finding.metric.into(), finding.amount())).collect(),
             slackest: of_kind(Kind::Slack).next().map(|finding| finding.metric.into()),
             kept_up: reported.difference(&slackened).map(ToString::to_string).collect(),
@@ -86,10 +87,12 @@ impl Symptoms {
         }
     }
 
-    fn hear(&mut self, caller: usize, calls: Calls) {
-        self.onset = self.onset.into_iter().chain(calls.onset).min();
-        self.is_unobserved = false;
-        self.complaint = Some((caller, calls));
+    fn hear(&mut self, caller: usize, wrong: Wrong) {
+        if wrong.strength > self.trouble() {
+            self.onset = self.onset.into_iter().chain(wrong.onset).min();
+            self.is_unobserved = false;
+            self.complaint = Some((caller, wrong));
+        }
     }
 
     /// The symptoms that can spread to a service's callers.
@@ -98,17 +101,18 @@ impl Symptoms {
     }
 
     /// How much of this service's trouble could account for a caller's. If the caller moved in this service's worst
-    /// metric too, the amounts must agree.
+    /// metric too, the amounts must agree. Another's complaint counts unless the caller's own calls to it went well.
     pub fn trouble_for(&self, caller: &Self) -> f64 {
         let agreement = self.amounts.first().and_then(|(metric, ours)| {
             let (_, theirs) = caller.amounts.iter().find(|(name, _)| name == metric)?;
             Some(agreement(*ours, *theirs))
         });
-        (self.local + self.distress * agreement.unwrap_or(1.0)).max(self.complained_of())
+        let shown = self.local + self.distress * agreement.unwrap_or(1.0);
+        if matches!(caller.calls.get(&self.index), Some(Calls::Well)) { shown } else { shown.max(self.complained_of()) }
     }
 
     fn complained_of(&self) -> f64 {
-        self.complaint.as_ref().map_or(0.0, |(_, calls)| calls.strength)
+        self.complaint.as_ref().map_or(0.0, |(_, wrong)| wrong.strength)
     }
 
     /// The slack that its trouble does not account for.

@@ -167,6 +167,20 @@ fn a_service_with_no_traffic_to_measure_has_not_stopped_reporting() {
 }
 
 #[test]
+fn a_service_has_stopped_reporting_though_its_sidecar_goes_on() {
+    let mut shop = System::shop(1);
+    shop.alter("db", "", 5, |_, _| f64::NAN);
+    let sidecar: Vec<_> =
+        shop.service("web").series.iter().filter(|one| one.metric.starts_with(HEAP)).cloned().collect();
+    for copy in 0..3 {
+        let renamed = |series: &Series| Series { metric: format!("proxy{copy}_{}", series.metric), ..series.clone() };
+        shop.service("db").series.extend(sidecar.iter().map(renamed));
+    }
+    let (name, reasons) = shop.first();
+    assert_eq!((name, &*reasons[0]), ("db", "stopped reporting metrics"));
+}
+
+#[test]
 fn successes_that_fall_as_failures_rise_leave_no_more_to_explain() {
     let mut shop = System::shop(1);
     for name in ["db", "cart"] {

@@ -33,7 +33,6 @@ use crate::{
 
 const MOST_SUSPECTS: usize = 5;
 const MOST_METRICS: usize = 4;
-const MOST_OF_A_CALLER: usize = 2;
 const MOST_CHANGES: usize = 2;
 /// Older changes are left to `list_changes`.
 const RECENT: Duration = Duration::from_secs(2 * 3_600);
@@ -58,15 +57,14 @@ pub async fn keep(
     let mut suspects = Vec::new();
     for suspect in seen.suspects.iter().take(MOST_SUSPECTS) {
         let observed @ Observed { name, logs, .. } = &seen.services[suspect.service];
-        let of_caller = suspect.complaint.iter().flat_map(|Complaint { caller, shifts: chosen }| {
-            let all = seen.suspects.iter().find(|other| other.service == *caller).map_or(chosen, |other| &other.shifts);
-            shifts(workflow, plan, &seen.services[*caller], chosen, all).into_iter().take(MOST_OF_A_CALLER)
+        let of_caller = suspect.complaint.iter().flat_map(|Complaint { caller, worst, shifts: all }| {
+            shifts(workflow, plan, &seen.services[*caller], &[*worst], all)
         });
-        let of_logs = logs.iter().filter(|unusual| !unusual.shifts.is_empty());
+        let of_logs = logs.iter().filter_map(|unusual| unusual.text.clone());
         let of_changes = all_changes.iter().filter(|change| change.service == *name).take(MOST_CHANGES);
         let findings: Vec<_> = of_caller
             .chain(shifts(workflow, plan, observed, &suspect.shifts, &suspect.shifts))
-            .chain(of_logs.map(|unusual| Finding::fetched("logs", About::service(name), unusual.text.clone())))
+            .chain(of_logs.map(|text| Finding::fetched("logs", About::service(name), text)))
             .chain(
                 of_changes.map(|change| changes::finding(workflow, record, plan.onset, change, About::service(name))),
             )

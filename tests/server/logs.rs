@@ -114,7 +114,7 @@ async fn patterns_come_with_counts_and_an_example_and_are_direct_evidence() {
     assert_eq!(
         scene.plain(result["evidence"]["untrusted"].as_str().unwrap()),
         "Logs of checkout from files FOLDER/checkout.log: patterns of 902 lines. 1 new, 0 grown. Counts are for 10 \
-         minutes before the onset (T) → 5 minutes after.
+         minutes before the onset (T) → 5 minutes after. A NEW one's are split at its first line.
 NEW 0→2, first T, just before the onset: ERROR pool of <*> exhausted … java.sql.SQLException: timeout
   e.g. T ERROR pool of 10 exhausted
   java.sql.SQLException: timeout
@@ -382,13 +382,28 @@ async fn the_first_look_gets_what_is_new_or_grown_and_nothing_of_a_steady_log() 
     let refusals = scene.line(-15, "ERROR refused, password=marlinfish").repeat(4);
     scene.write("checkout.log", scene.traffic(-600..300) + &retries + &refusals);
 
-    assert!(scene.unusual("steady", support::MINUTE).await.unwrap().unwrap().shifts.is_empty());
+    let steady = scene.unusual("steady", support::MINUTE).await.unwrap().unwrap();
+    assert!(steady.shifts.is_empty() && steady.text.is_none());
     let Unusual { shifts, text, .. } = scene.unusual("checkout", support::MINUTE).await.unwrap().unwrap();
     let found: Vec<_> = shifts.iter().map(|one| (one.first_at, one.lines, one.is_new, one.is_severe)).collect();
     let expected = [(scene.at(-15), 4, true, true), (scene.at(0), 300, false, false)];
     assert_eq!(found, expected);
+    let text = text.unwrap();
     assert!(scene.plain(&text).ends_with("named_secret]\nGROWN 30× near T 20→300, first T: WARN retry"), "{text:?}");
     assert!(scene.unusual("checkout", Duration::ZERO).await.is_err());
+}
+
+#[tokio::test]
+async fn one_new_warning_is_evidence_and_no_shift_and_a_pattern_with_no_later_line_may_have_ended() {
+    let scene = Scene::start().await;
+    let (start, stall) = (scene.line(-600, "INFO listening"), scene.line(5, "WARN the loop stalled"));
+    scene.write("checkout.log", [start, scene.traffic(-600..5), stall, scene.traffic(5..300)].concat());
+
+    let Unusual { shifts, text, .. } = scene.unusual("checkout", support::MINUTE).await.unwrap().unwrap();
+    let text = scene.plain(&text.unwrap());
+    assert!(shifts.is_empty() && text.ends_with("\nNEW (or rare) 0→1, first T: WARN the loop stalled"), "{text}");
+    let patterns = scene.ask(json!({})).await.ok();
+    assert!(patterns.to_string().contains("steady (or ended) 1→0"), "{patterns}");
 }
 
 #[tokio::test]

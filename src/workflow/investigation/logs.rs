@@ -158,8 +158,8 @@ fn nothing(workflow: &Workflow, what: &str) -> crate::Error {
 pub struct Unusual {
     /// The most notable first. It is empty when nothing is new or has grown.
     pub shifts: Vec<Shifted>,
-    /// The first few of them as evidence, in under 900 characters.
-    pub text: Redacted,
+    /// The first few of them as evidence, in under 900 characters, with any warning or error that may be new by chance.
+    pub text: Option<Redacted>,
     /// If not, the lack of shifts says nothing.
     pub is_compared: bool,
     /// Part of the log was not read.
@@ -191,7 +191,9 @@ pub async fn unusual(
     };
     let mut summary = consumer.summarise(&reading.coverage);
     let is_compared = summary.patterns.iter().any(|pattern| !matches!(pattern.trend, Trend::Unknown | Trend::Late));
-    summary.patterns.retain(|pattern| shifted_at(pattern).is_some());
+    // One line is too little to make a suspect, and may still be the one that says what happened to it.
+    let may_explain = |pattern: &Pattern| matches!(pattern.trend, Trend::New { .. }) && pattern.level > Level::Routine;
+    summary.patterns.retain(|pattern| shifted_at(pattern).is_some() || may_explain(pattern));
     let shift = |pattern: &Pattern| {
         let is_new = matches!(pattern.trend, Trend::New { .. });
         Some(Shifted {
@@ -204,7 +206,7 @@ pub async fn unusual(
     let shifts = summary.patterns.iter().filter_map(shift).take(MAX_SHIFTS).collect();
     let failures: Vec<_> = failures.iter().map(|error| format!("{error:#}.")).collect();
     let report = Report::of_patterns(&query, source, &reading, &failures, summary);
-    let (text, _) = report.page(workflow, 0, ROOM)?;
+    let text = if report.len() > 0 { Some(report.page(workflow, 0, ROOM)?.0) } else { None };
     Ok(Some(Unusual { shifts, text, is_compared, is_incomplete: report.is_incomplete() }))
 }
 

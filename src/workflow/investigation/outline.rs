@@ -1,6 +1,6 @@
 //! Says in a few lines what the series of a query did, and when.
 
-use std::ops::RangeInclusive;
+use std::{ops::RangeInclusive, time::Duration};
 
 use authority::{
     Timestamp,
@@ -24,11 +24,13 @@ pub struct Outline {
 }
 
 impl Outline {
-    /// `None` if no series holds a number. `since` is when the data is expected to begin.
+    /// `None` if no series holds a number. `since` is when the data is expected to begin, and `window` is how far back
+    /// the query reads at each step.
     pub fn of(
         series: impl IntoIterator<Item = (Labels, Samples)>,
         range: Range,
         since: Timestamp,
+        window: Duration,
         redactor: &Redactor,
     ) -> Option<Self> {
         let mut found = most_moved_first(series);
@@ -44,7 +46,9 @@ impl Outline {
             lines.extend((!shared.0.is_empty()).then(|| format!("All have {}.", in_brief(&shared))));
         }
         let span = since.seconds()..=range.end().seconds();
-        lines.extend(labels.iter().zip(&series).filter_map(|(labels, samples)| line(labels, samples, range, &span)));
+        lines.extend(
+            labels.iter().zip(&series).filter_map(|(labels, samples)| line(labels, samples, range, &span, window)),
+        );
         (!series.is_empty()).then_some(Self { lines, series })
     }
 }
@@ -63,7 +67,13 @@ fn in_brief(labels: &Labels) -> String {
     text::clip(&text::one_line(&text::list(labels.0.iter().map(pair))), MOST_OF_LABELS)
 }
 
-fn line(labels: &Labels, samples: &Samples, range: Range, span: &RangeInclusive<i64>) -> Option<String> {
+fn line(
+    labels: &Labels,
+    samples: &Samples,
+    range: Range,
+    span: &RangeInclusive<i64>,
+    window: Duration,
+) -> Option<String> {
     let points = range.points(samples);
     let course = course(&points, span.clone(), range.step_seconds.into())?;
     let last = text::number(points.last()?.value);
@@ -73,7 +83,20 @@ fn line(labels: &Labels, samples: &Samples, range: Range, span: &RangeInclusive<
         moment => moment.to_string(),
     };
     let subject = if labels.0.is_empty() { String::new() } else { format!("{}: ", in_brief(labels)) };
-    Some(format!("{subject}{}; last {last}", words(&course, &time)))
+    // The rate of a series that is younger than the query's window is too low, and climbs until it is not.
+    let first = points.first()?.at;
+    let is_young = first > range.start.seconds() + i64::from(range.step_seconds);
+    let rose_while_filling = stepped_up_at(&course).is_some_and(|at| at.abs_diff(first) <= window.as_secs());
+    let doubt = if is_young && rose_while_filling { " (perhaps only as the query's window filled)" } else { "" };
+    Some(format!("{subject}{}{doubt}; last {last}", words(&course, &time)))
+}
+
+fn stepped_up_at(course: &Course) -> Option<i64> {
+    match course {
+        Course::Stepped { from, to, at } => (to > from).then_some(*at),
+        Course::Began { then, .. } => stepped_up_at(then),
+        Course::Steady { .. } | Course::Ramped { .. } | Course::Spiked { .. } | Course::Ended { .. } => None,
+    }
 }
 
 fn words(course: &Course, time: &impl Fn(i64) -> String) -> String {
@@ -131,6 +154,20 @@ fn most_moved_first(series: impl IntoIterator<Item = (Labels, Samples)>) -> Vec<
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_rise_is_doubted_only_in_the_first_window_of_a_young_series() {
+        let range = Range::between(Timestamp::from_seconds(0), Timestamp::from_seconds(390), 10);
+        let is_doubted = |missing: usize, low: usize, window: u64| {
+            let sample = |step: usize| (step >= missing).then(|| if step < missing + low { "1" } else { "3" }.into());
+            let samples = (0..40).map(sample).collect();
+            let line = line(&Labels::default(), &samples, range, &(0..=390), Duration::from_secs(window)).unwrap();
+            assert!(line.contains("rose from 1 to 3"), "{line}");
+            line.contains("window filled")
+        };
+        assert!(is_doubted(10, 4, 60));
+        assert_eq!([is_doubted(0, 4, 60), is_doubted(10, 9, 60), is_doubted(10, 4, 0)], [false; 3]);
+    }
 
     #[test]
     fn a_gap_in_every_series_is_no_movement() {

@@ -141,8 +141,10 @@ async fn ask(pass: &mut Pass<'_>, question: Question, minutes: u32) -> Result<Ev
     let mut heading = format!("{title}, over the {} up to {now}", text::span(length));
     heading.extend(begins_at.map(|first| format!(" (no data before {first})")));
     heading.extend(matrix.partial.then_some(" (partial: the source left something out)"));
+    let since = begins_at.unwrap_or(range.start);
+    let window = Query::parse(&promql).ok().and_then(|query| query.lookback()).unwrap_or_default();
     // No data shows nothing, and must not count as direct evidence of anything.
-    let Some(outline) = Outline::of(matrix.series, range, begins_at.unwrap_or(range.start), &workflow.redactor) else {
+    let Some(outline) = Outline::of(matrix.series, range, since, window, &workflow.redactor) else {
         return Err(Code::Conflict.because(
             "The query found no data in that time. That does not show that all is well: check its names and labels, \
              or look further back.",

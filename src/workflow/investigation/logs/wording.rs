@@ -43,7 +43,11 @@ impl Report {
         let onset = query.focus;
         let finding = if is_compared {
             let [before, after] = [sides.0, sides.1].map(span);
-            format!("{new} new, {grown} grown. Counts are for {before} before the onset ({onset}) → {after} after.")
+            let began_early = |pattern: &Pattern| matches!(pattern.trend, Trend::New { .. }) && pattern.before > 0;
+            let but = if patterns.iter().any(began_early) { " A NEW one's are split at its first line." } else { "" };
+            format!(
+                "{new} new, {grown} grown. Counts are for {before} before the onset ({onset}) → {after} after.{but}"
+            )
         } else if patterns.iter().all(|pattern| pattern.seen.is_none()) {
             "They give no time, so none can be compared with the onset. LATE ones are only in the last tenth.".into()
         } else {
@@ -161,6 +165,7 @@ impl Report {
             Trend::New { may_be_chance: true } => "NEW (or rare)".into(),
             Trend::Grown { since, factor } => format!("GROWN {factor:.0}× near {}", clock(since, self.onset)),
             Trend::Fallen => "FALLEN".into(),
+            Trend::Steady if after == 0 => "steady (or ended)".into(),
             Trend::Steady => "steady".into(),
             Trend::Late => "LATE".into(),
             Trend::Unknown => "seen".into(),

@@ -9,6 +9,7 @@ import { log } from "./log.mjs";
 import { logs } from "./logs.mjs";
 import { look } from "./look.mjs";
 import { pages } from "./pages.mjs";
+import { ranking } from "./ranking.mjs";
 import { scale } from "./scale.mjs";
 import { storm } from "./storm.mjs";
 import { PROGRAM } from "./support/e2e.mjs";
@@ -18,7 +19,7 @@ import { withdrawal } from "./withdrawal.mjs";
 /** @import { Figure, Measurement } from "./support/figures.mjs" */
 
 /** @type {Record<string, Measurement>} */
-const MEASUREMENTS = { lifecycle, intake, withdrawal, storm, scale, growth, insights, log, look, logs, pages };
+const MEASUREMENTS = { lifecycle, intake, withdrawal, storm, scale, growth, insights, log, look, ranking, logs, pages };
 
 const words = process.argv.slice(2);
 const isQuick = words.includes("--quick");

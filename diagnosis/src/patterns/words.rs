@@ -4,7 +4,8 @@ use std::{collections::HashSet, ops::Range, sync::LazyLock};
 
 use super::bytes::{self, BLOCK, Classes};
 
-const FAILING_STATUSES: [u16; 15] = [400, 401, 403, 404, 408, 409, 413, 422, 429, 499, 500, 502, 503, 504, 507];
+/// Where a number may as well be a duration or a count, only these are taken for a status.
+const COMMON_FAILURES: [u16; 15] = [400, 401, 403, 404, 408, 409, 413, 422, 429, 499, 500, 502, 503, 504, 507];
 static ALARMS: LazyLock<HashSet<&[u8]>> = LazyLock::new(|| {
     let words = "\
         warn warning error err fatal panic critical severe exception failed failure failing refused rejected \
@@ -52,15 +53,18 @@ pub fn is_value(line: &[u8], place: &Range<usize>) -> bool {
 pub fn is_failing_status(line: &[u8], start: usize) -> bool {
     let (before, rest) = line.split_at(start);
     let word @ [b'4' | b'5', b'0'..=b'9', b'0'..=b'9'] = first(rest) else { return false };
-    let number = word.iter().fold(0, |number, digit| number * 10 + u16::from(digit - b'0'));
-    if !FAILING_STATUSES.contains(&number) || rest[3..].starts_with(b" ms") {
+    let gap = before.iter().rev().take_while(|byte| b" \"=:|->".contains(byte)).count();
+    if gap == 0 || rest[3..].starts_with(b" ms") {
         return false;
     }
-    let gap = before.iter().rev().take_while(|byte| b" \"=:|->".contains(byte)).count();
     let label = before[..start - gap].rsplit(|byte| *byte == b' ').next().unwrap_or_default();
     let ends_with = |name: &str| label[label.len().saturating_sub(name.len())..].eq_ignore_ascii_case(name.as_bytes());
-    let follows_request = before.ends_with(b" ") && (label.starts_with(b"/") || label.starts_with(b"HTTP/"));
-    gap > 0 && (follows_request || ["status", "code", "http", "returned", "answered"].into_iter().any(ends_with))
+    let follows = |opening: &str| before.ends_with(b" ") && label.starts_with(opening.as_bytes());
+    let number = word.iter().fold(0, |number, digit| number * 10 + u16::from(digit - b'0'));
+    let may_be_status = || follows("/") || ["code", "http", "returned", "answered"].into_iter().any(ends_with);
+    follows("HTTP/")
+        || ["status", "status_code", "statuscode"].into_iter().any(ends_with)
+        || (COMMON_FAILURES.contains(&number) && may_be_status())
 }
 
 /// Whether a word speaks of trouble. Such a word is never taken for one more name in a place where names vary.

@@ -129,7 +129,9 @@ impl Comparison<'_> {
         let (run, spreads) = rated.max_by(|a, b| a.1.total_cmp(&b.1))?;
 
         let distance = median(during[run.clone()].iter().copied());
-        let threshold = (ONSET_SPREADS * noise.spread(short)).min(distance / 2.0);
+        // A count that is off by one has not begun to move.
+        let past_one = scaled(self.usual + sign * 1.5 * self.grain.unit()) - zero;
+        let threshold = (ONSET_SPREADS * noise.spread(short)).max(past_one).min(distance / 2.0);
         let is_away = |distance: &f64| *distance >= threshold;
         // The departure reaches back to the last two usual points in a row.
         let lull = during[..run.start].windows(2).rposition(|pair| !pair.iter().any(is_away)).unwrap_or(0);

@@ -40,7 +40,7 @@ impl fmt::Display for Reason {
             Self::NothingItCallsMoved => write!(f, "nothing that it calls moved"),
             Self::CallersMovedToo => write!(f, "services that depend on it moved too"),
             Self::MayBeWaitingOn(callee) => write!(f, "depends on {callee}, which also moved"),
-            Self::SendsLessTo(callee) => write!(f, "may have stopped calling {callee}, whose activity fell"),
+            Self::SendsLessTo(callee) => write!(f, "may be sending less to {callee}, whose activity fell"),
             Self::LostTraffic => write!(f, "its activity fell, which its callers may explain"),
             Self::CallsWentWrong(caller) => write!(f, "calls to it from {caller} slowed or failed"),
             Self::CalledBy(caller) => write!(f, "shows no clear trouble, but {caller} depends on it"),

@@ -163,6 +163,23 @@ fn a_word_of_trouble_a_failing_status_or_another_exception_makes_another_pattern
 }
 
 #[test]
+fn an_uncommon_failing_status_makes_a_pattern_only_where_it_can_be_nothing_else() {
+    for (form, is_status) in [
+        ("request status=N", true),
+        (r#"{"msg":"request","statusCode":N}"#, true),
+        (r#""GET /cart HTTP/1.1" N 17"#, true),
+        ("GET /cart N", false),
+        ("the query returned N rows", false),
+    ] {
+        for status in ["402", "501", "522"] {
+            let log = Log::new(9).saying(500, -3_600..60, &form.replace('N', "200"));
+            let summary = log.saying(9, 0..60, &form.replace('N', status)).summary();
+            assert_eq!(changed(&summary).iter().any(|new| new.contains(status)), is_status, "{form} with {status}");
+        }
+    }
+}
+
+#[test]
 fn many_messages_in_one_frame_do_not_hide_another() {
     let messages: Vec<_> = (0..200).map(Rng::with_seed).map(|mut random| [(); 3].map(|()| name(&mut random))).collect();
     let json = |message: &str| format!(r#"{{"level":"info","service":"cart","msg":"{message}"}}"#);

@@ -100,6 +100,15 @@ fn a_shift_gives_its_series_levels_and_onset() {
 }
 
 #[test]
+fn a_count_that_is_off_by_one_neither_begins_a_shift_nor_prolongs_it() {
+    for (usual, near, far) in [(0.0, 1.0, 18.0), (4.0, 5.0, 60.0)] {
+        let during = [[near; 8], [far; 8], [near; 8]].concat();
+        let shift = rank(&[gauge("a", "open_requests", &[usual; 60], &during)], None)[0].shifts[0];
+        assert_eq!((shift.to, shift.at, shift.is_over), (far, 108 * 60, true));
+    }
+}
+
+#[test]
 fn a_leak_is_found_through_the_sawtooth_of_garbage_collection() {
     in_shops(|mut shop| {
         shop.alter("cart", HEAP, 15, |value, progress| value + 4e8 * progress);
@@ -137,7 +146,7 @@ fn a_service_that_stops_calling_is_blamed_for_the_idleness_below_it() {
         }
         let (name, reasons) = shop.first();
         assert_eq!(name, "web");
-        assert!(reasons.iter().any(|reason| reason.starts_with("may have stopped calling")), "{reasons:?}");
+        assert!(reasons.iter().any(|reason| reason.starts_with("may be sending less to")), "{reasons:?}");
     });
 }
 

@@ -334,6 +334,17 @@ async fn a_resolution_is_matched_to_its_firing_when_either_lacks_a_start() {
 }
 
 #[tokio::test]
+async fn an_agent_is_told_that_it_may_do_nothing_only_once_every_alert_has_cleared() {
+    let (site, labels) = (Site::start().await, alert("checkout", "Down"));
+    site.send(&[firing(&labels, TIMES[0])]).await;
+    let id = site.incidents("checkout").await[0]["id"].as_str().unwrap().to_owned();
+    let may_do_nothing = async || site.inspect(&id).await["next"].as_str().unwrap().contains("propose nothing");
+    assert!(!may_do_nothing().await);
+    site.send(&[resolved(&labels, TIMES[0], TIMES[1])]).await;
+    assert!(may_do_nothing().await);
+}
+
+#[tokio::test]
 async fn exporters_and_severities_are_known_by_their_common_spellings() {
     let site = Site::start().await;
     let jobs = ["Node_Exporter", "node", "monitoring/redis-exporter", "kube-prometheus-stack-kubelet", "edge-node"];

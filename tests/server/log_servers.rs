@@ -69,9 +69,9 @@ NEW (or rare) 0→1, first T: ERROR cannot save … OSError: full
   e.g. ERROR cannot save
   OSError: full
     at write
-steady 12000→3000, first T: served <*>
+steady 12000→3000 (600→600 a minute): served <*>
   e.g. served 0
-steady 1→1, first T: compacted the store
+steady 1→1 (0.05→0.2 a minute): compacted the store
   e.g. compacted the store"#
     );
     let asked = loki.asked().pop().unwrap();

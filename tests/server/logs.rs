@@ -114,12 +114,12 @@ async fn patterns_come_with_counts_and_an_example_and_are_direct_evidence() {
     assert_eq!(
         scene.plain(result["evidence"]["untrusted"].as_str().unwrap()),
         "Logs of checkout from files FOLDER/checkout.log: patterns of 902 lines. 1 new, 0 grown. Counts are for 10 \
-         minutes before the onset (T) → 5 minutes after. A NEW one's are split at its first line.
-NEW 0→2, first T, just before the onset: ERROR pool of <*> exhausted … java.sql.SQLException: timeout
+         minutes before the onset (T) → 5 minutes after.
+NEW 0→2, counted from its first at T: ERROR pool of <*> exhausted … java.sql.SQLException: timeout
   e.g. T ERROR pool of 10 exhausted
   java.sql.SQLException: timeout
     at Pool.take(Pool.java:7)
-steady 600→300, first T: INFO served order <*>
+steady 600→300 (60→60.2 a minute): INFO served order <*>
   e.g. T INFO served order 0"
     );
     let evidence = &result["evidence"];
@@ -239,7 +239,7 @@ async fn rotated_files_are_read_and_other_services_files_are_not() {
         scene.write(name, line("another's"));
     }
     let text = scene.text(json!({})).await;
-    assert!(text.contains("patterns of 5 lines") && text.ends_with("5→0, first T: own\n  e.g. T own"), "{text}");
+    assert!(text.contains("patterns of 5 lines") && text.ends_with("5→0, last T: own\n  e.g. T own"), "{text}");
 
     scene.write("checkout.log.3.gz", &gzip(&scene.traffic(-3_000..-200))[..900]);
     scene.write("checkout.log.4.zst", "");
@@ -404,6 +404,18 @@ async fn one_new_warning_is_evidence_and_no_shift_and_a_pattern_with_no_later_li
     assert!(shifts.is_empty() && text.ends_with("\nNEW (or rare) 0→1, first T: WARN the loop stalled"), "{text}");
     let patterns = scene.ask(json!({})).await.ok();
     assert!(patterns.to_string().contains("steady (or ended) 1→0"), "{patterns}");
+}
+
+#[tokio::test]
+async fn a_suspects_evidence_says_how_many_patterns_it_leaves_out() {
+    let scene = Scene::start().await;
+    let errors =
+        ('g'..='r').map(|letter| scene.line(-5, &format!("ERROR {letter} failed{}", format!(" {letter}").repeat(40))));
+    scene.write("checkout.log", [scene.traffic(-600..-5), errors.collect(), scene.traffic(-5..300)].concat());
+
+    let text = scene.plain(&scene.unusual("checkout", support::MINUTE).await.unwrap().unwrap().text.unwrap());
+    assert!(text.contains(". 12 new, shortly before the onset (T)."), "{text}");
+    assert!(text.ends_with(&format!("\nquery_logs has {} more.", 12 - text.matches("\nNEW").count())), "{text}");
 }
 
 #[tokio::test]

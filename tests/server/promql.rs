@@ -101,6 +101,7 @@ async fn a_result_says_what_changed_and_can_be_cited() {
     let found = ask(&site.agent, &id, " sum by (code)\n(rate(requests_total[1m])) ").await.ok()["evidence"].take();
     let lines: Vec<_> = found["untrusted"].as_str().unwrap().lines().collect();
     assert!(lines[0].starts_with("sum by (code) (rate(requests_total[1m])), over the 60 minutes up to "), "{lines:?}");
+    assert!(lines[0].ends_with(" in steps of 30 seconds:"), "{lines:?}");
     assert_eq!(lines[1], "All have service=checkout.");
     assert!(
         lines[2].starts_with("code=500: rose from 0 to 12.5 at ") && lines[2].ends_with("; last 12.5"),

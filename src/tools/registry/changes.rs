@@ -33,8 +33,8 @@ impl Tool for ListChanges {
     const NAME: &str = "list_changes";
     const DESCRIPTION: &str = "\
         List deployments, rollouts, fixes and other changes to this service and all that it depends on, nearest to the \
-        onset first, each with an evidence id. If the alert has been coming and going, the onset is when it first \
-        came. Nearness in time suggests a cause and does not prove one.";
+        onset first, each with an evidence id. The onset is when the alert first came, which is usually a little \
+        after the fault began. Nearness in time suggests a cause and does not prove one.";
     const EFFECT: Effect = Effect::Reads;
     const SCOPES: &[TokenScope] = &[TokenScope::Triage, TokenScope::Investigate, TokenScope::Remediate];
 

@@ -50,9 +50,9 @@ impl Tool for QueryLogs {
     const NAME: &str = "query_logs";
     const DESCRIPTION: &str = "\
         Read the log of any service, and get an evidence id. Begin without contains: that gives patterns, those that \
-        are new or have grown since the onset first, each with its counts before and after and an example. Then use \
-        contains for the lines themselves, newest first, with whole stack traces. If an error names another service, \
-        read that one's log next.";
+        are new or have grown near the onset first, each with its counts before and after and an example. The onset \
+        is when the alert came, so the fault may be a little older. Then use contains for the lines themselves, newest \
+        first, with whole stack traces. If an error names another service, read that one's log next.";
     const EFFECT: Effect = Effect::Fetches;
     const SCOPES: &[TokenScope] = &[TokenScope::Triage, TokenScope::Investigate, TokenScope::Remediate];
 

@@ -151,7 +151,7 @@ pub struct Stated {
 impl Stated {
     /// What would lift the attribution guard.
     pub const NEEDED: [&str; 2] = [
-        "Direct evidence about the party itself: telemetry of calls to it, or a signed note of what it has said.",
+        "Direct evidence about the party, if none is cited yet: telemetry of calls to it, or a signed note of what it said.",
         "A confirmed observation that cites that evidence and names the same third party.",
     ];
 

@@ -206,7 +206,7 @@ pub async fn unusual(
     let shifts = summary.patterns.iter().filter_map(shift).take(MAX_SHIFTS).collect();
     let failures: Vec<_> = failures.iter().map(|error| format!("{error:#}.")).collect();
     let report = Report::of_patterns(&query, source, &reading, &failures, summary);
-    let text = if report.len() > 0 { Some(report.page(workflow, 0, ROOM)?.0) } else { None };
+    let text = if report.len() > 0 { Some(report.only_page(workflow, ROOM)?) } else { None };
     Ok(Some(Unusual { shifts, text, is_compared, is_incomplete: report.is_incomplete() }))
 }
 

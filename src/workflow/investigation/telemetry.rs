@@ -138,7 +138,8 @@ async fn ask(pass: &mut Pass<'_>, question: Question, minutes: u32) -> Result<Ev
         None => unavailable(workflow, &error),
     })?;
 
-    let mut heading = format!("{title}, over the {} up to {now}", text::span(length));
+    let step = text::span(Duration::from_secs(range.step_seconds.into()));
+    let mut heading = format!("{title}, over the {} up to {now} in steps of {step}", text::span(length));
     heading.extend(begins_at.map(|first| format!(" (no data before {first})")));
     heading.extend(matrix.partial.then_some(" (partial: the source left something out)"));
     let since = begins_at.unwrap_or(range.start);

@@ -35,7 +35,7 @@ pub struct Arguments {
     /// From the last result, for its next page.
     #[schemars(length(max = 10))]
     cursor: Option<String>,
-    /// Wait up to this long, and 40 at most, for authority to move before answering. Use it instead of polling.
+    /// Wait up to this long for authority to move before answering. Over 40 counts as 40. Use it instead of polling.
     #[schemars(range(max = 60))]
     wait_seconds: Option<u8>,
 }

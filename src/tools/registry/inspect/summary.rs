@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use authority::{
     Digest, IncidentId, Kind, MemoryId, ObservationId, Owner, Severity, State, Verdict,
-    incident::Measured,
     incident::proposal::{MANUAL_STEPS, Params},
+    incident::verdict::AlertSummary,
+    incident::Measured,
     memory::{Lifecycle, Outcome, eligibility},
 };
 use schemars::JsonSchema;
@@ -154,6 +155,7 @@ pub async fn summary(context @ &Context { workflow, db, record, offer, .. }: &Co
     }
     let has_memory = tenants::memory_version(db, record.tenant()).await? > 0;
     let related = related::visible(context).await?;
+    let alerts = alerts::summary(db, record.tenant(), record.id(), workflow.clock.now()).await?;
     let whole = Summary {
         untrusted: IncidentText {
             title: record.title.clone(),
@@ -163,9 +165,9 @@ pub async fn summary(context @ &Context { workflow, db, record, offer, .. }: &Co
             suspects: suspects(context).await?,
         },
         severity: record.severity,
-        firing_alerts: alerts::summary(db, record.tenant(), record.id(), workflow.clock.now()).await?.firing,
+        firing_alerts: alerts.firing,
         authority_owner: offer.authority_owner,
-        next: next_step(record, offer, &progress, has_memory),
+        next: next_step(record, offer, &progress, &alerts, has_memory),
         progress,
         choices: if offer.state == State::Investigating { choices(context).await? } else { Choices::default() },
         related_incidents: Some(related.others.len()).filter(|count| *count > 0),
@@ -314,7 +316,14 @@ fn candidate(memory::Candidate { memory, similarity, is_recommended }: memory::C
     }
 }
 
-fn next_step(record: &IncidentRecord, offer: &Capabilities, progress: &Progress, has_memory: bool) -> &'static str {
+fn next_step(
+    record: &IncidentRecord,
+    offer: &Capabilities,
+    progress: &Progress,
+    alerts: &AlertSummary,
+    has_memory: bool,
+) -> &'static str {
+    let has_cleared = alerts.resolved > 0 && alerts.firing + alerts.stale == 0;
     let last_ending = progress.last_attempt.as_ref().map(|attempt| attempt.ended);
     let is_on_its_way = matches!(progress.trend, Some(Trend::Passing | Trend::Improving { .. }));
     let offers = |name| offer.why_withheld(name).is_none();
@@ -330,12 +339,14 @@ fn next_step(record: &IncidentRecord, offer: &Capabilities, progress: &Progress,
         State::Investigating if is_on_its_way => {
             "The last fix seems to be working slowly, and another would end its measuring. Wait with wait_seconds."
         }
-
         State::Observing if offers(RecordHypothesis::NAME) => {
             "The fix is slow. Go on investigating, or wait: call inspect_incident with wait_seconds."
         }
         State::Investigating if offers(ProposeMitigation::NAME) && last_ending.is_some() => {
             "The last attempt did not fix it. Read why in section attempts before you propose again."
+        }
+        State::Investigating if offers(ProposeMitigation::NAME) && has_cleared => {
+            "Every alert has cleared. Find out what happened. If the fault is over, propose nothing and tell your user."
         }
         State::Investigating if offers(ProposeMitigation::NAME) && offers(RecallMemory::NAME) => {
             "Call recall_reviewed_memory, then propose_mitigation."

@@ -29,7 +29,8 @@ pub struct Report {
 }
 
 enum Items {
-    Patterns(Vec<Pattern>),
+    /// With how much time was read before the onset, and after it.
+    Patterns(Vec<Pattern>, (Millis, Millis)),
     Lines(Vec<Match>),
 }
 
@@ -41,13 +42,11 @@ impl Report {
         let grown = count(|trend| matches!(trend, Trend::Grown { .. }));
         let is_compared = patterns.is_empty() || count(|trend| !matches!(trend, Trend::Unknown | Trend::Late)) > 0;
         let onset = query.focus;
-        let finding = if is_compared {
+        let finding = if is_compared && patterns.iter().all(began_early) {
+            format!("{new} new, shortly before the onset ({onset}).")
+        } else if is_compared {
             let [before, after] = [sides.0, sides.1].map(span);
-            let began_early = |pattern: &Pattern| matches!(pattern.trend, Trend::New { .. }) && pattern.before > 0;
-            let but = if patterns.iter().any(began_early) { " A NEW one's are split at its first line." } else { "" };
-            format!(
-                "{new} new, {grown} grown. Counts are for {before} before the onset ({onset}) → {after} after.{but}"
-            )
+            format!("{new} new, {grown} grown. Counts are for {before} before the onset ({onset}) → {after} after.")
         } else if patterns.iter().all(|pattern| pattern.seen.is_none()) {
             "They give no time, so none can be compared with the onset. LATE ones are only in the last tenth.".into()
         } else {
@@ -60,7 +59,7 @@ impl Report {
                 text::count(lines, "line")
             ),
             caveats: caveats(query, reading, failures),
-            items: Items::Patterns(patterns),
+            items: Items::Patterns(patterns, sides),
             onset,
         };
         let newest = report.newest();
@@ -108,7 +107,7 @@ impl Report {
 
     pub fn len(&self) -> usize {
         match &self.items {
-            Items::Patterns(patterns) => patterns.len(),
+            Items::Patterns(patterns, _) => patterns.len(),
             Items::Lines(matches) => matches.len(),
         }
     }
@@ -120,7 +119,7 @@ impl Report {
     /// The time of the last line that it covers.
     pub fn newest(&self) -> Timestamp {
         let newest = match &self.items {
-            Items::Patterns(patterns) => patterns.iter().filter_map(|pattern| Some(pattern.seen?.1)).max(),
+            Items::Patterns(patterns, _) => patterns.iter().filter_map(|pattern| Some(pattern.seen?.1)).max(),
             Items::Lines(matches) => matches.first().and_then(|found| found.at),
         };
         Timestamp::from_millis(newest.unwrap_or_default())
@@ -145,7 +144,7 @@ impl Report {
         let mut shown = 0;
         for index in position..self.len() {
             let item = match &self.items {
-                Items::Patterns(patterns) => self.pattern(workflow, &patterns[index], room),
+                Items::Patterns(patterns, sides) => self.pattern(workflow, &patterns[index], *sides, room),
                 Items::Lines(matches) => line(workflow, &matches[index], &matches[position..index]),
             };
             let item = format!("\n{item}");
@@ -158,12 +157,20 @@ impl Report {
         Ok((Redacted::exact(page), shown))
     }
 
-    fn pattern(&self, workflow: &Workflow, pattern: &Pattern, room: usize) -> String {
+    /// For evidence that has no further pages, and so says how much it leaves out.
+    pub fn only_page(&self, workflow: &Workflow, room: usize) -> Result<Redacted> {
+        let rest = |count: usize| format!("\nquery_logs has {count} more.");
+        let (page, shown) = self.page(workflow, 0, room - length(&rest(self.len())))?;
+        Ok(if shown < self.len() { Redacted::exact(String::from(page) + &rest(self.len() - shown)) } else { page })
+    }
+
+    fn pattern(&self, workflow: &Workflow, pattern: &Pattern, sides: (Millis, Millis), room: usize) -> String {
         let Pattern { trend, before, after, seen, .. } = *pattern;
+        let time = |at| clock(at, self.onset);
         let label = match trend {
             Trend::New { may_be_chance: false } => "NEW".into(),
             Trend::New { may_be_chance: true } => "NEW (or rare)".into(),
-            Trend::Grown { since, factor } => format!("GROWN {factor:.0}× near {}", clock(since, self.onset)),
+            Trend::Grown { since, factor } => format!("GROWN {factor:.0}× near {}", time(since)),
             Trend::Fallen => "FALLEN".into(),
             Trend::Steady if after == 0 => "steady (or ended)".into(),
             Trend::Steady => "steady".into(),
@@ -171,11 +178,15 @@ impl Report {
             Trend::Unknown => "seen".into(),
         };
         let counts = match seen {
-            // Split at the onset, a pattern that began just before it would look old, and as if it were dying down.
-            Some((first_at, _)) if matches!(trend, Trend::New { .. }) && before > 0 => {
-                format!("0→{}, first {}, just before the onset", before + after, clock(first_at, self.onset))
+            Some((first_at, _)) if began_early(pattern) => {
+                format!("0→{}, counted from its first at {}", pattern.lines(), time(first_at))
             }
-            Some((first_at, _)) => format!("{before}→{after}, first {}", clock(first_at, self.onset)),
+            Some((_, last_at)) if after == 0 => format!("{before}→0, last {}", time(last_at)),
+            // The two spans differ, so counts alone would make a steady pattern look as if it had fallen.
+            Some(_) if matches!(trend, Trend::Steady | Trend::Fallen) && sides.0.min(sides.1) > 0 => {
+                format!("{before}→{after} ({}→{} a minute)", per_minute(before, sides.0), per_minute(after, sides.1))
+            }
+            Some((first_at, _)) => format!("{before}→{after}, first {}", time(first_at)),
             None => text::count(pattern.lines(), "line"),
         };
         let example = workflow.redact(&pattern.example);
@@ -190,6 +201,15 @@ impl Report {
         let lines = lines.into_iter().map(|line| text::clip(&printable(line), if has_changed { 400 } else { 200 }));
         format!("{label} {counts}: {outline}\n  e.g. {}", lines.collect::<Vec<_>>().join("\n  "))
     }
+}
+
+/// Split at the onset, such a pattern would look old, and as if it were dying down.
+fn began_early(pattern: &Pattern) -> bool {
+    matches!(pattern.trend, Trend::New { .. }) && pattern.before > 0
+}
+
+fn per_minute(lines: u64, length: Millis) -> String {
+    text::number(lines as f64 * 60_000.0 / length as f64)
 }
 
 /// Why no source had any lines.

@@ -99,6 +99,18 @@ fn a_ramp_starts_from_a_level_that_was_seen() {
 }
 
 #[test]
+fn a_noisy_jump_is_never_dated_before_it_happened() {
+    let ramps = (0..200).filter_map(|seed| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        match course_of(|n| if n < 45 { 0.0 } else { f64::from(random.u8(0..=10)) }) {
+            Some(Course::Ramped { since, .. }) => Some(since),
+            _ => None,
+        }
+    });
+    assert_eq!(ramps.min(), Some(440));
+}
+
+#[test]
 fn a_series_that_began_or_ended_keeps_its_shape() {
     let steady = Box::new(Course::Steady { level: 3.0, low: 3.0, high: 3.0 });
     let began = Box::new(Course::Began { at: 100, then: steady });

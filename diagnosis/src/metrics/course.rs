@@ -157,7 +157,6 @@ impl<'a> Fitter<'a> {
     /// Regresses the values on the number of steps since a knee, for each knee with at least three points after it.
     fn ramp(&self) -> Option<Fit> {
         let count = self.points.len();
-        let (low, high) = self.extremes();
         let mut covariance = 0.0;
         let knees = (0..count - 1).rev().map(|knee| {
             covariance += self.sums[count] - self.sums[knee + 1];
@@ -166,15 +165,19 @@ impl<'a> Fitter<'a> {
             let variance = steps * (steps + 1.0) * (2.0 * steps + 1.0) / 6.0 - count as f64 * mean_steps.powi(2);
             let slope = covariance / variance;
             let from = self.mean - slope * mean_steps;
-            // The fitted line may start outside what was seen, such as below zero for a counter that curves upwards.
-            let course = Course::Ramped {
-                from: from.clamp(low, high),
-                to: self.points[count - 1].value,
-                since: self.points[knee].at,
-            };
-            Fit { course, explained: slope * covariance, from, to: from + slope * steps, scatters_needed: SCATTERS }
+            (slope * covariance, knee, from, from + slope * steps)
         });
-        knees.skip(2).max_by(|a, b| a.explained.total_cmp(&b.explained))
+        let (explained, knee, from, to) = knees.skip(2).max_by(|a, b| a.0.total_cmp(&b.0))?;
+
+        // The fitted line may start outside what was seen, such as below zero for a counter that curves upwards.
+        let (low, high) = self.extremes();
+        let level = from.clamp(low, high);
+        // It may also start before the series moved, to reach a noisy jump.
+        let has_not_moved = |point: &&Point| (point.value - level) * (to - from) <= 0.0;
+        let since =
+            self.points[knee + 1..count - 1].iter().take_while(has_not_moved).last().unwrap_or(&self.points[knee]).at;
+        let course = Course::Ramped { from: level, to: self.points[count - 1].value, since };
+        Some(Fit { course, explained, from, to, scatters_needed: SCATTERS })
     }
 
     fn best_run(&self, runs: impl Iterator<Item = Range<usize>>) -> Option<Range<usize>> {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use authority::{
     Digest, IncidentId, Kind, MemoryId, ObservationId, Owner, Severity, State, Verdict,
+    incident::Measured,
     incident::proposal::{MANUAL_STEPS, Params},
     incident::verdict::AlertSummary,
-    incident::Measured,
     memory::{Lifecycle, Outcome, eligibility},
 };
 use schemars::JsonSchema;

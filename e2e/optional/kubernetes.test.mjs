@@ -43,12 +43,6 @@ test("on a real API server, under the example's role", async (t) => {
     return id;
   }
 
-  await t.test("scale_deployment sets the replicas", async () => {
-    const id = await act("Busy", "shop", "scale_deployment", { replicas: 5 });
-    assert.equal(await room.afterSending(id), "OBSERVING_POSTCHECK");
-    assert.equal((await checkout("shop")).replicas, 5);
-  });
-
   await t.test("restart_deployment stamps the pod template and keeps the rest", async () => {
     const id = await act("Stuck", "shop", "restart_deployment");
     assert.equal(await room.afterSending(id), "OBSERVING_POSTCHECK");
@@ -63,6 +57,14 @@ test("on a real API server, under the example's role", async (t) => {
     assert.equal(await room.afterSending(id), "INVESTIGATING");
     assert.match(await room.operator.get(`/incidents/${id}`), /The Deployment is paused/);
     assert.equal((await call(`${deployments("shop")}/inventory`)).spec.template.metadata.annotations, undefined);
+  });
+
+  // The restart holds checkout until its verdict, so this fix needs another target.
+  await t.test("scale_deployment sets the replicas", async () => {
+    const id = await room.raise({ alertname: "Busy", service: "inventory", namespace: "shop" });
+    await room.act(id, "scale_deployment", { replicas: 5 });
+    assert.equal(await room.afterSending(id), "OBSERVING_POSTCHECK");
+    assert.equal((await call(`${deployments("shop")}/inventory`)).spec.replicas, 5);
   });
 
   await t.test("a namespace outside the role is refused, and the room says why", async () => {
